@@ -1,0 +1,1 @@
+"""The built-in components and methods, registered through the same hooks as anyone's."""

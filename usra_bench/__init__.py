@@ -1,0 +1,1 @@
+"""A harness for research on visual generalization in reinforcement learning."""

@@ -1,0 +1,19 @@
+"""What a plugin implements: `learning` for the parts of a method, `scene` for domains and renderers."""
+
+from typing import Any, ClassVar
+
+Spec = dict[str, Any]
+"""A component as data: its `type` and its options."""
+
+
+class Component:
+    """Anything that the registry builds.
+
+    The keyword-only arguments of `__init__` are its options, checked against their annotations. An
+    option annotated with a contract is itself built from the registry. The arguments before the `*`
+    are supplied by the engine, by name: declare only those that you need.
+    """
+
+    kind: ClassVar[str]
+    revision: ClassVar[int] = 1
+    """Part of every run's id. Raise it when a change to the code alters results."""

@@ -1,0 +1,22 @@
+"""The errors that users see as a message and not as a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+KeyPath = tuple[str | int, ...]
+
+
+class InputError(Exception):
+    """Bad input: exit status 2. `key` leads to the offending value, so that a suite can name its line."""
+
+    def __init__(self, message: str, key: KeyPath = ()) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def unknown(what: str, name: str, choices: Iterable[str], key: KeyPath = ()) -> InputError:
+    """The error for a name that is not among `choices`, with the nearest one suggested."""
+    known = sorted(choices)
+    close = get_close_matches(name, known, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known) or 'nothing'}."
+    return InputError(f"unknown {what} {name!r}. {hint}", key)

@@ -1,0 +1,100 @@
+"""The JSON records of a results folder."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+
+class Machine(BaseModel):
+    """Where and how a run trains, fixed when it starts."""
+
+    versions: dict[str, str]
+    device: str
+    precision: str
+    threads: int
+
+
+class Started(BaseModel):
+    run: dict[str, Any]
+    """The resolved run, as plain data so that it opens whatever becomes of the method schema."""
+    machine: Machine
+
+
+class Metrics(BaseModel):
+    """One line of the training log: means since the line before."""
+
+    frames: int
+    updates: int
+    seconds: float
+    values: dict[str, float]
+
+
+class Trained(BaseModel):
+    """Written last: training is complete."""
+
+    frames: int
+    updates: int
+    seconds: float
+
+
+class Scores(BaseModel):
+    """One evaluation of one snapshot."""
+
+    evaluation: str
+    frames: int
+    returns: list[float]
+    seconds: float
+
+
+class Failure(BaseModel):
+    message: str
+    traceback: str
+
+
+class DomainColumn(BaseModel):
+    label: str
+    assets_note: str = ""
+    """What a caption must say of this domain's data, such as "6 of 10 clips"."""
+    sweep: tuple[str, str, float] | None = None
+    """The domain's label, the option and its value, for a member of a sweep."""
+
+
+class MethodRow(BaseModel):
+    label: str
+    settings: dict[str, Any]
+    """The resolved method."""
+    grid: str | None = None
+    """The label of the ablation grid that this row belongs to."""
+    factors: dict[str, str] = {}
+    seen_domains: list[str] = []
+    """Labels of the test domains that its training has seen."""
+    notes: list[str] = []
+    """What a caption must say of this method, such as that it overlays generated images."""
+
+
+class Cell(BaseModel):
+    method: str
+    task: str
+    seed: int
+    run: str
+    final: dict[str, str]
+    """Domain label to evaluation id."""
+    curves: dict[str, str]
+    select_by: str | None = None
+
+
+class Manifest(BaseModel):
+    """A suite's labels and the ids behind them: with the runs, all that a report needs."""
+
+    name: str
+    title: str
+    scale: str | None
+    """How the suite is reduced from the paper's configuration, in words. None at full scale."""
+    frames: int
+    episodes: int
+    curve_episodes: int
+    assets: str
+    renderer: str
+    methods: list[MethodRow]
+    domains: list[DomainColumn]
+    cells: list[Cell]

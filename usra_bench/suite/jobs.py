@@ -1,0 +1,60 @@
+"""What a suite asks for, fully resolved: runs to train and evaluations of their snapshots."""
+
+from typing import Literal
+
+from usra_bench.contracts import Spec
+from usra_bench.suite.method import Adaptation, Method, Strict
+
+SNAPSHOTS = 20
+"""Every run keeps this many evenly spaced snapshots, so that suites with other curves can share it."""
+
+
+class AssetChoice(Strict):
+    source: Literal["dmcgb", "synthetic"]
+    partial: bool = False
+
+
+class Run(Strict):
+    """Everything that decides a training. Component specs hold every option, defaults included."""
+
+    id: str
+    method: Method
+    task: str
+    seed: int
+    frames: int
+    action_repeat: int
+    renderer: Spec
+    assets: AssetChoice
+    """For the training domain. Only the digest of what that domain reads is part of the id."""
+    precision: Literal["auto", "float32"] = "auto"
+    """`auto` computes the encoder in bfloat16 where the hardware has it."""
+
+    def snapshot_frames(self, points: int = SNAPSHOTS) -> list[int]:
+        """The budgets at which `points` evenly spaced snapshots are kept. `points` divides SNAPSHOTS."""
+        return [self.frames * point // points for point in range(1, points + 1)]
+
+
+class Evaluation(Strict):
+    """A way to score any snapshot of a run."""
+
+    id: str
+    domain: Spec
+    assets: AssetChoice
+    episodes: int
+    stream: Literal["final", "curve"]
+    """Curves, which also pick the best snapshot, use other episodes than the reported scores."""
+    adapt: Adaptation | None = None
+
+
+class Job(Strict):
+    """One run and all that a suite wants of it."""
+
+    run: Run
+    final: list[Evaluation]
+    """Of the last snapshot."""
+    curves: list[Evaluation]
+    curve_points: int
+    select_by: str | None = None
+    """The id of a curve on the training domain. Its best snapshot gets the `final` evaluations too."""
+    media: bool = False
+    """Also store an animation for each final evaluation, and each loss's picture."""
