@@ -1,0 +1,3 @@
+from usra_bench.hookspecs import Components
+
+COMPONENTS: Components = {}
