@@ -1,8 +1,8 @@
 """The JSON records of a results folder."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, FiniteFloat
 
 
 class Machine(BaseModel):
@@ -42,13 +42,14 @@ class Scores(BaseModel):
 
     evaluation: str
     frames: int
-    returns: list[float]
+    returns: Annotated[list[FiniteFloat], Field(min_length=1)]
     seconds: float
 
 
 class Failure(BaseModel):
     message: str
     traceback: str
+    after_training: bool = False
 
 
 class DomainColumn(BaseModel):

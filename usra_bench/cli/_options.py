@@ -1,0 +1,39 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+
+import click
+
+suite = click.argument("suite")
+
+out = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="runs",
+    show_default=True,
+    help="The results folder.",
+)
+
+overrides = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change one value of the suite, such as train.frames=500k. May be repeated.",
+)
+
+plugins = click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+    help="Load a single-file plugin. May be repeated.",
+)
+
+device = click.option(
+    "--device",
+    default="auto",
+    show_default=True,
+    metavar="auto|cpu|cuda|cuda:N",
+    help="Where to compute. auto is cuda if there is a GPU, else cpu.",
+)

@@ -1,0 +1,112 @@
+"""The files of one run."""
+
+import os
+import zlib
+from pathlib import Path
+from statistics import fmean
+from typing import Literal
+
+from usra_bench.store.files import DamagedFile, file_name, read, write
+from usra_bench.store.records import Failure, Metrics, Scores, Started, Trained
+
+State = Literal["new", "partial", "done", "failed"]
+
+
+class RunFolder:
+    """Anyone may read it at any time. Only the holder of its lock writes."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def state(self) -> State:
+        """`done` says that training is complete. Whether a suite wants more evaluations is another matter."""
+        if self.failure():
+            return "failed"
+        if self.trained():
+            return "done"
+        return "partial" if self.started() else "new"
+
+    def started(self) -> Started | None:
+        return read(self.path / "started.json", Started)
+
+    def write_started(self, record: Started) -> None:
+        write(self.path / "started.json", record)
+
+    def trained(self) -> Trained | None:
+        return read(self.path / "trained.json", Trained)
+
+    def write_trained(self, record: Trained) -> None:
+        write(self.path / "trained.json", record)
+
+    def metrics(self) -> list[Metrics]:
+        return read(self.path / "metrics.json", list[Metrics]) or []
+
+    def write_metrics(self, log: list[Metrics]) -> None:
+        write(self.path / "metrics.json", log)
+
+    def failure(self) -> Failure | None:
+        """Why the last attempt failed. A finished training copied in from elsewhere overrules a failed one."""
+        failure = read(self.failure_path, Failure)
+        return None if failure and not failure.after_training and self.trained() else failure
+
+    def write_failure(self, record: Failure) -> None:
+        after_training = (self.path / "trained.json").exists()
+        write(self.failure_path, record.model_copy(update={"after_training": after_training}))
+
+    def scores(self, evaluation: str) -> dict[int, Scores]:
+        """The snapshots that have this evaluation, by their frames, in order."""
+        found: dict[int, Scores] = {}
+        for path in self._score_files(evaluation):
+            records = read(path, list[Scores])
+            if records is None:  # The worker has just replaced it with a longer one.
+                if path.is_symlink():
+                    raise DamagedFile(path, "a link to nothing")
+                return self.scores(evaluation)
+            if path.name != _score_file_name(records):
+                raise DamagedFile(path, "it holds other scores than its name says")
+            found |= {record.frames: record for record in records}
+        return dict(sorted(found.items()))
+
+    def write_scores(self, scores: Scores) -> None:
+        replaced = self._score_files(scores.evaluation)
+        merged = self.scores(scores.evaluation) | {scores.frames: scores}
+        records = [merged[frames] for frames in sorted(merged)]
+        path = self.path / "scores" / _score_file_name(records)
+        write(path, records)
+        for old in set(replaced) - {path}:
+            old.unlink()
+
+    def snapshot_path(self, frames: int) -> Path:
+        return self.path / "snapshots" / f"{frames}.pt"
+
+    def media_path(self, name: str) -> Path:
+        return self.path / "media" / file_name(name)
+
+    @property
+    def checkpoint_path(self) -> Path:
+        return self.path / "checkpoint"
+
+    @property
+    def failure_path(self) -> Path:
+        return self.path / "failure.json"
+
+    def _score_files(self, evaluation: str) -> list[Path]:
+        folder, stem = self.path / "scores", file_name(evaluation)
+        try:
+            names = os.listdir(folder)  # noqa: PTH208 (a report lists thousands of these, and Path is slow)
+        except FileNotFoundError:
+            return []
+        return [folder / name for name in sorted(names) if name.rsplit(".", 2)[::2] == [stem, "json"]]
+
+
+def _score_file_name(records: list[Scores]) -> str:
+    """One file holds a whole curve, so that reading is quick. Its name depends on which snapshots it
+    covers, so that copying one folder over another never replaces a file with one that covers fewer."""
+    evaluations = "".join({file_name(record.evaluation) for record in records})
+    covered = ",".join(str(record.frames) for record in records)
+    return f"{evaluations}.{zlib.crc32(covered.encode()):08x}.json"
+
+
+def best_frames(scores: dict[int, Scores]) -> int:
+    """The snapshot with the best mean return, the later on a tie."""
+    return max(scores, key=lambda frames: (fmean(scores[frames].returns), frames))
