@@ -45,4 +45,4 @@ def read(path: Path, kind: type[Record]) -> Record | None:
 
 def write(path: Path, record: object) -> None:
     with atomic_write(path) as file:
-        file.write(to_json(record, inf_nan_mode="strings") + b"\n")
+        file.write(to_json(record) + b"\n")

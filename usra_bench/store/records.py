@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 
 class Machine(BaseModel):
@@ -22,6 +22,8 @@ class Started(BaseModel):
 
 class Metrics(BaseModel):
     """One line of the training log: means since the line before."""
+
+    model_config = ConfigDict(ser_json_inf_nan="strings")
 
     frames: int
     updates: int

@@ -45,7 +45,7 @@ class RunFolder:
         write(self.path / "metrics.json", log)
 
     def failure(self) -> Failure | None:
-        """Why the last attempt failed. A finished training copied in from elsewhere overrules a failed one."""
+        """Why the last attempt failed. A finished training that was copied in overrules a failed one."""
         failure = read(self.failure_path, Failure)
         return None if failure and not failure.after_training and self.trained() else failure
 
