@@ -1,0 +1,123 @@
+"""Every component that the plugins provide: looks them up, checks their options and builds them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from inspect import isabstract
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from usra_bench.contracts import Spec
+from usra_bench.errors import InputError, KeyPath, unknown
+from usra_bench.registry.discovery import KINDS, Entry, Plugins, Problem
+from usra_bench.registry.options import Options, Treatment, options_of
+
+__all__ = ["KINDS", "Entry", "Problem", "Registry", "canonical"]
+
+
+def canonical(name: str) -> str:
+    """The one spelling of a name that may be typed as `Color-Hard` or `color_hard`."""
+    return name.strip().lower().replace("-", "_").replace(" ", "_")
+
+
+class Registry:
+    """A kind's hooks are called when that kind is first needed, so listing domains imports no torch."""
+
+    def __init__(self, plugins: Plugins, files: Sequence[Path] = ()) -> None:
+        self.files = tuple(files)
+        """The single-file plugins, as absolute paths, for a worker process to discover again."""
+        self._plugins = plugins
+        self._entries: dict[str, dict[str, list[Entry]]] = {}
+
+    @classmethod
+    def discover(cls, files: Sequence[Path] = ()) -> "Registry":
+        """The installed plugins, and those in `files`."""
+        plugins, absolute = Plugins(), list(dict.fromkeys(Path(file).resolve() for file in files))
+        plugins.add_installed()
+        for file in absolute:
+            plugins.add_file(file)
+        return cls(plugins, absolute)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Plugins that failed to load, and hooks that failed among the kinds used so far."""
+        return list(self._plugins.problems)
+
+    def names(self, kind: str) -> list[str]:
+        return sorted(self._named(kind))
+
+    def entries(self, kind: str) -> list[Entry]:
+        """Sorted by name. A name that clashes appears once for each provider."""
+        return [entry for name in self.names(kind) for entry in self._named(kind)[name]]
+
+    def entry(self, kind: str, name: str, key: KeyPath = ()) -> Entry:
+        entries = self._named(kind).get(canonical(name), [])
+        if len(entries) > 1:
+            providers = " and ".join(sorted(entry.provider for entry in entries))
+            raise InputError(
+                f"the {kind} {name!r} is provided by both {providers}. Rename or remove one.", key
+            )
+        if not entries:
+            lines = [str(unknown(kind, canonical(name), self.names(kind)))]
+            lines += [f"It may belong to the broken {p}" for p in self.problems if p.kind in (None, kind)]
+            raise InputError("\n".join(lines), key)
+        return entries[0]
+
+    def component(self, kind: str, name: str) -> Any:
+        """The component's class."""
+        return self.entry(kind, name).value
+
+    def options(self, entry: Entry, key: KeyPath = ()) -> Options:
+        try:
+            if isabstract(entry.value):
+                raise TypeError(f"it does not implement {', '.join(sorted(entry.value.__abstractmethods__))}")
+            return options_of(entry.value)
+        except Exception as error:
+            fault = f"{entry.kind} {entry.name!r} cannot be used: {str(error).splitlines()[0]}"
+            raise InputError(str(Problem(entry.provider, fault)), key) from error
+
+    def resolve(self, kind: str, spec: str | Spec, key: KeyPath = ()) -> Spec:
+        """`spec` as plain JSON data: checked, with every default filled in and every path absolute."""
+        entry, values = self._check(kind, spec, Treatment(self.resolve), key)
+        return {"type": entry.name, **to_jsonable_python(values)}
+
+    def build(self, kind: str, spec: str | Spec, **context: Any) -> Any:
+        """An instance. It and the components in its options get those `context` values that they name."""
+        entry, values = self._check(kind, spec, Treatment(lambda *inner: self.build(*inner, **context)))
+        wanted = {name: context[name] for name in self.options(entry).context if name in context}
+        return entry.value(**wanted, **values)
+
+    def identity(self, kind: str, spec: str | Spec, digest: Callable[[Path], str]) -> Any:
+        """What decides the component's results: its options and revision, and a `digest` for each path."""
+        treatment = Treatment(lambda *inner: self.identity(*inner, digest), digest)
+        entry, values = self._check(kind, spec, treatment)
+        return {"type": entry.name, "revision": entry.value.revision, "options": to_jsonable_python(values)}
+
+    def walk(self, kind: str, spec: str | Spec) -> Iterator[tuple[str, Spec]]:
+        """The kind and resolved spec of a component, and then of each one in its options, at any depth."""
+        nested: list[tuple[str, Any]] = []
+        self._check(kind, spec, Treatment(lambda *inner: nested.append(inner)))
+        yield kind, self.resolve(kind, spec)
+        for inner in nested:
+            yield from self.walk(*inner)
+
+    def _check(
+        self, kind: str, spec: Any, treatment: Treatment, key: KeyPath = ()
+    ) -> tuple[Entry, dict[str, Any]]:
+        given = dict(spec) if isinstance(spec, Mapping) else {"type": spec}
+        name = given.pop("type", None)
+        if not isinstance(name, str):
+            raise InputError(f"expected the name of a {kind}, or its `type` and options", key)
+        entry = self.entry(kind, name, (*key, "type") if isinstance(spec, Mapping) else key)
+        return entry, self.options(entry, key).check(given, treatment, key, f"{entry.name} option")
+
+    def _named(self, kind: str) -> dict[str, list[Entry]]:
+        if kind not in self._entries:
+            named: dict[str, list[Entry]] = {}
+            for entry in self._plugins.entries(kind):
+                rivals = named.setdefault(canonical(entry.name), [])
+                if all(rival.value != entry.value for rival in rivals):
+                    rivals.append(replace(entry, name=canonical(entry.name)))
+            self._entries[kind] = named
+        return self._entries[kind]

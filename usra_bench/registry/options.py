@@ -1,0 +1,121 @@
+"""A component's options, read from the signature of its `__init__`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, partial, reduce
+from inspect import Parameter, signature, unwrap
+from operator import or_
+from pathlib import Path
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationInfo, create_model
+
+from usra_bench.contracts import Component
+from usra_bench.errors import InputError, KeyPath
+from usra_bench.registry.validation import as_validation_error, validate
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """What becomes of the options that refer to something else: another component, or a file."""
+
+    component: Callable[[str, Any], Any]
+    path: Callable[[Path], Any] = lambda path: path
+
+
+class Options:
+    """What a component's constructor takes: `context` from the engine, and `parameters` from the user."""
+
+    def __init__(self, component: type[Component]) -> None:
+        self.context: list[str] = []
+        self.parameters: dict[str, Parameter] = {}
+        for owner in component.__mro__:
+            if "__init__" in vars(owner) and not self._read(vars(owner)["__init__"]):
+                break
+        if "type" in self.parameters:
+            raise TypeError("no option may be called `type`, which names the component itself")
+        # Aliases leave plugins free to use names that pydantic keeps for itself, such as `copy`.
+        fields: dict[str, Any] = {
+            f"option_{name}": (_checked(parameter.annotation), Field(_default(parameter), alias=name))
+            for name, parameter in self.parameters.items()
+        }
+        config = ConfigDict(extra="forbid", allow_inf_nan=False, validate_default=True)
+        self._model: type[BaseModel] = create_model(component.__name__, __config__=config, **fields)
+
+    def _read(self, constructor: Callable[..., None]) -> bool:
+        """Adds one constructor's arguments. True if it passes others on to its parent class."""
+        parameters = list(signature(constructor).parameters.values())[1:]
+        options = [parameter for parameter in parameters if parameter.kind is Parameter.KEYWORD_ONLY]
+        annotations = {p.name: p.annotation for p in options if p.annotation is not Parameter.empty}
+        namespace = getattr(unwrap(constructor), "__globals__", {})
+        # Only the options' annotations are evaluated: the others may name imports made for mypy alone.
+        hints = get_type_hints(SimpleNamespace(__annotations__=annotations), namespace, include_extras=True)
+        for option in options:
+            self.parameters.setdefault(option.name, option.replace(annotation=hints.get(option.name, Any)))
+        self.context += [p.name for p in parameters if p.kind is Parameter.POSITIONAL_OR_KEYWORD]
+        return any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters)
+
+    def check(
+        self, given: Mapping[str, Any], treatment: Treatment, key: KeyPath, what: str
+    ) -> dict[str, Any]:
+        """Every option's value. None stands for the default, unless the option can be None."""
+        stated = {
+            name: value
+            for name, value in given.items()
+            if value is not None or name not in self.parameters or _nullable(self.parameters[name].annotation)
+        }
+        checked = validate(self._model, stated, key, what=what, context=treatment)
+        return {name: getattr(checked, f"option_{name}") for name in self.parameters}
+
+
+options_of = cache(Options)
+
+
+def _default(parameter: Parameter) -> Any:
+    return ... if parameter.default is Parameter.empty else parameter.default
+
+
+def _nullable(annotation: Any) -> bool:
+    if get_origin(annotation) in (Annotated, Union, UnionType, Literal):
+        return any(map(_nullable, get_args(annotation)))
+    return annotation is None or annotation is NoneType or annotation is Any
+
+
+def _checked(annotation: Any) -> Any:
+    """`annotation`, with each contract and each Path in it handed to the Treatment."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is None and isinstance(annotation, type) and issubclass(annotation, Component):
+        return Annotated[Any, PlainValidator(partial(_component, annotation.kind))]
+    if annotation is Path:
+        return Annotated[Any, PlainValidator(_path)]
+    if origin is Annotated:
+        return Annotated[(_checked(arguments[0]), *arguments[1:])]
+    if origin in (Union, UnionType):
+        return reduce(or_, map(_checked, arguments))
+    if origin is None or origin is Literal or not arguments:
+        return annotation
+    return origin[tuple(map(_checked, arguments))]
+
+
+def _component(kind: str, value: Any, info: ValidationInfo) -> Any:
+    assert isinstance(info.context, Treatment)
+    try:
+        return info.context.component(kind, value)
+    except InputError as error:
+        raise as_validation_error(error) from error
+
+
+def _path(value: Any, info: ValidationInfo) -> Any:
+    assert isinstance(info.context, Treatment)
+    if not isinstance(value, str | Path) or not value:
+        raise ValueError(f"expected the path of a file or folder, not {value!r}")
+    # Text read from a suite or a method file knows that file's folder.
+    folder = getattr(value, "folder", Path())
+    try:
+        path = (folder / Path(value).expanduser()).resolve()
+        if not path.exists():
+            raise ValueError(f"{path} does not exist")
+        return info.context.path(path)
+    except (OSError, RuntimeError) as error:
+        raise ValueError(f"cannot read {value}: {error}") from error

@@ -1,0 +1,102 @@
+"""Checks data against a pydantic model, and words the first mistake for the person who typed it."""
+
+import reprlib
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from usra_bench.errors import InputError, KeyPath, unknown
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validate(
+    model: type[Model], data: Any, key: KeyPath = (), *, what: str = "key", context: Any = None
+) -> Model:
+    """`data` as a `model`, or an InputError whose key is `key` followed by the path to the mistake."""
+    try:
+        checked = model.model_validate(data, context=context)
+    except ValidationError as errors:
+        # A misspelt key is also a missing one, and its suggestion is the more useful message.
+        first = min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        error = _worded(first, model, data, what)
+        raise InputError(str(error), (*key, *error.key)) from None
+    for path in _booleans_read_as_numbers(data, checked):
+        raise InputError("expected a number, not true or false", (*key, *path))
+    return checked
+
+
+def as_validation_error(error: InputError) -> ValueError:
+    """What a validator raises so that `validate` passes `error` on, with its key made complete."""
+    return ValueError(error)
+
+
+def _worded(error: Any, model: type[BaseModel], data: Any, what: str) -> InputError:
+    path, kind = _steps_in(data, error["loc"]), error["type"]
+    if kind == "value_error":
+        cause = error["ctx"]["error"]
+        inner = cause.args[0] if cause.args else None
+        return InputError(str(cause), (*path, *inner.key) if isinstance(inner, InputError) else path)
+    if kind == "missing" and isinstance(error["loc"][-1], str):
+        return InputError(f"the {what} {error['loc'][-1]!r} is required", path)
+    if kind == "extra_forbidden":
+        return _unknown_key(what, str(path[-1]), _keys_at(model, path[:-1]), path)
+    if kind in ("model_type", "dict_type"):
+        return InputError(f"expected keys with values, not {reprlib.repr(error['input'])}", path)
+    expected = error["msg"].replace("Input should be", "expected").split(", unable to")[0].split(", got")[0]
+    return InputError(f"{expected[0].lower()}{expected[1:]}, not {reprlib.repr(error['input'])}", path)
+
+
+def _unknown_key(what: str, name: str, choices: list[str], path: KeyPath) -> InputError:
+    if name == "steps" or (name.endswith("_steps") and "frames" in choices):
+        return InputError(
+            f"{name!r} is refused, because steps are counted in several ways. Give the budget as "
+            "`train.frames`: simulator steps, which are agent steps times the action repeat.",
+            path,
+        )
+    return unknown(what, name, choices, path)
+
+
+def _steps_in(data: Any, location: KeyPath) -> KeyPath:
+    """The steps of pydantic's location that lead through `data`: it also lists the members of unions."""
+    path = []
+    for step in location:
+        if (isinstance(data, Mapping) and step in data) or (
+            isinstance(data, list) and isinstance(step, int) and step < len(data)
+        ):
+            path.append(step)
+            data = data[step]
+    return tuple(path)
+
+
+def _keys_at(annotation: Any, path: KeyPath) -> list[str]:
+    """The keys that the model at `path` accepts."""
+    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        is_container = getattr(annotation, "__origin__", None) in (dict, list)
+        rest = path[1:] if is_container else path
+        return [name for member in get_args(annotation) for name in _keys_at(member, rest)]
+    fields = _fields(annotation)
+    if not path:
+        return list(fields)
+    return (
+        _keys_at(annotation.model_fields[fields[path[0]]].annotation, path[1:]) if path[0] in fields else []
+    )
+
+
+def _fields(model: type[BaseModel]) -> dict[Any, str]:
+    return {field.alias or name: name for name, field in model.model_fields.items()}
+
+
+def _booleans_read_as_numbers(given: Any, checked: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
+    """pydantic would take `batch_size: true` for 1."""
+    if isinstance(checked, BaseModel):
+        checked = {alias: getattr(checked, name) for alias, name in _fields(type(checked)).items()}
+    if isinstance(given, bool) and type(checked) in (int, float):
+        yield path
+    elif isinstance(given, Mapping) and isinstance(checked, Mapping):
+        for name in (name for name in given if name in checked):
+            yield from _booleans_read_as_numbers(given[name], checked[name], (*path, name))
+    elif isinstance(given, list) and isinstance(checked, list | tuple):
+        for index, pair in enumerate(zip(given, checked, strict=False)):
+            yield from _booleans_read_as_numbers(*pair, (*path, index))
