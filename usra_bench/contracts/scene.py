@@ -1,7 +1,9 @@
 """The contracts for how a task looks: a domain dresses the scene and a renderer draws it."""
 
+import zlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,3 +47,75 @@ class Renderer(Component, ABC):
     def describe(self) -> str:
         """What does the drawing, for `usra-bench doctor`."""
         return type(self).__name__
+
+
+@dataclass(frozen=True)
+class Episode:
+    """All that a domain may depend on. Equal episodes must look alike, whatever ran before them."""
+
+    physics: Any
+    """dm_control's, already in the episode's initial state."""
+    task: str
+    image_size: int
+    action_repeat: int
+    agent_steps: int
+    """The images of the episode are numbered from 0 to this."""
+    seed: int
+    index: int
+    progress: float = 1.0
+    """The share of training done. 1 in evaluation."""
+    strength: float = 1.0
+    """From 0 to 1, for a `graded` domain. Only a curriculum lowers it."""
+
+    def random(self, purpose: str) -> np.random.Generator:
+        """This episode's random numbers. Each `purpose` has its own, so composed domains draw apart."""
+        return self._stream(purpose, self.index)
+
+    def pick(self, purpose: str, count: int) -> int:
+        """One of `count` things. Successive episodes take them all, shuffled, before any repeats."""
+        lap, place = divmod(self.index, count)
+        return int(self._stream(f"order of {purpose}", lap).permutation(count)[place])
+
+    def _stream(self, purpose: str, number: int) -> np.random.Generator:
+        key = (zlib.crc32(purpose.encode()), number)
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
+
+
+class DomainData(NamedTuple):
+    digest: str = ""
+    """Names the data that a domain reads, on any machine. Part of ids, as `Path` options are already."""
+    note: str = ""
+    """What a table's caption must say of it, such as "6 of 10 clips"."""
+
+
+class Domain(Component):
+    """Changes how a task looks, never how it moves or pays. May ask for `assets`.
+
+    Override only what you need. `step` counts agent steps, and the same one may be drawn twice.
+    """
+
+    kind = "domain"
+    graded: ClassVar[bool] = False
+    """Whether it heeds `Episode.strength`. If not, a curriculum applies it to that share of episodes."""
+
+    def reset(self, episode: Episode, palette: Palette) -> Palette:
+        """Chooses the episode's look, and returns `palette` with any changes.
+
+        May write the model's materials, lights, cameras and colours: each episode starts from the stock ones.
+        """
+        return palette
+
+    def stage(self, step: int) -> None:
+        """Before an image: may write `model.mat_rgba`, and move `data.cam_xpos[0]` and `data.cam_xmat[0]`."""
+
+    def sky(self, step: int) -> Image | None:
+        """An image to show exactly where the sky shows, at every step of the episode or at none."""
+        return None
+
+    def paint(self, image: Image, step: int) -> Image:
+        """After an image is drawn: may change it, in place or not."""
+        return image
+
+    def data(self) -> DomainData:
+        """Called before any training. Raises InputError, with the remedy, if data is missing."""
+        return DomainData()

@@ -1,3 +1,4 @@
 from usra_bench.hookspecs import Components
+from usra_bench_plugins.domains.train import Train
 
-COMPONENTS: Components = {}
+COMPONENTS: Components = {"train": Train}

@@ -1,0 +1,35 @@
+"""Stock dm_control, imported so that it needs no OpenGL and loaded so that it is quick."""
+
+import importlib
+import logging
+import os
+from typing import Any
+from unittest.mock import patch
+
+_SKY = "./common/skybox.xml"
+
+with patch.dict(os.environ, MUJOCO_GL="disable"):
+    import mujoco
+    from dm_control import _render, suite
+    from dm_control.rl.control import Environment, PhysicsError
+
+__all__ = ["PhysicsError", "load", "mujoco"]
+
+
+def _choose_opengl_late(*arguments: Any, **options: Any) -> Any:
+    """Keeps dm_control's own `physics.render` working for the user's other code, with their MUJOCO_GL."""
+    return importlib.reload(_render).Renderer(*arguments, **options)
+
+
+if _render.BACKEND in _render.constants.NO_RENDERER:
+    _render.Renderer = _choose_opengl_late
+
+# MuJoCo remarks on cheetah's stock model at each load, and a user can do nothing about it.
+logging.getLogger("absl").addFilter(lambda record: "'settotalmass' is deprecated" not in record.getMessage())
+
+
+def load(task: str) -> Environment:
+    """The task with a tiny sky texture: the stock one takes 11 MB and 70 ms, and renderers paint their own."""
+    assets = suite.common.ASSETS
+    with patch.dict(assets, {_SKY: assets[_SKY].replace(b'"800"', b'"8"')}):
+        return suite.load(*task.split("-"))
