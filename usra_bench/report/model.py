@@ -1,0 +1,97 @@
+"""What a report holds, in no format. Every string is plain text, which each format escapes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from usra_bench.report.statistics import Estimate
+
+
+class Entry(NamedTuple):
+    """One value of a table."""
+
+    text: str
+    spread: str = ""
+    """Follows on the same line, such as "± 12"."""
+    marks: str = ""
+    """Signs that the caption explains."""
+    below: str = ""
+    """A second line, for an interval that is not symmetric."""
+    strong: bool = False
+
+
+class Row(NamedTuple):
+    labels: Sequence[str]
+    entries: Sequence[Entry]
+
+
+class Group(NamedTuple):
+    """Rows under one heading, which may be empty."""
+
+    heading: str
+    rows: Sequence[Row]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    stubs: Sequence[str]
+    """The headers of the rows' labels."""
+    columns: Sequence[str]
+    groups: Sequence[Group]
+    caption: Sequence[str]
+    """A paragraph, then notes."""
+    prose: bool = False
+    """The entries are words, to be wrapped and set flush left."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for group in self.groups for row in group.rows]
+
+    def panel(self, columns: slice) -> Self:
+        """The same rows with some of the columns, for a page too narrow for all."""
+        groups = [
+            Group(heading, [Row(labels, entries[columns]) for labels, entries in rows])
+            for heading, rows in self.groups
+        ]
+        return replace(self, columns=self.columns[columns], groups=groups)
+
+
+class Plot(NamedTuple):
+    title: str
+    series: dict[str, dict[float, Estimate]]
+    """Label to points, in order of x. Every plot of a chart has the same labels."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    """The stem of its figure's files."""
+    title: str
+    x_label: str
+    y_label: str
+    plots: Sequence[Plot]
+    caption: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Gallery:
+    title: str
+    strips: dict[str, dict[str, Path]]
+    """Heading to label to image file."""
+    caption: Sequence[str]
+
+
+Block = Table | Chart | Gallery
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    blocks: Sequence[Block] = field(default_factory=list)
+
+
+def one_line(text: str) -> str:
+    """Line breaks and control characters in a label or a message must not reach any format."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

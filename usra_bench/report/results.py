@@ -1,0 +1,115 @@
+"""A suite's scores, read from the store when first needed."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from statistics import fmean
+from typing import Literal, TypeVar
+
+from usra_bench.errors import InputError
+from usra_bench.store import DamagedFile, RunFolder, Store, best_frames
+from usra_bench.store.records import Cell, Manifest, Scores
+
+Snapshot = Literal["last", "best"]
+Curve = dict[int, float]
+"""Frames of training to mean return."""
+
+Record = TypeVar("Record")
+
+
+class Run:
+    """One seed of one method on one task, whether or not it has started."""
+
+    def __init__(self, cell: Cell, folder: RunFolder, last_frames: int, snapshot: Snapshot) -> None:
+        self.cell = cell
+        self.folder = folder
+        self.damage: list[str] = []
+        self.frames = last_frames if snapshot == "last" else self._best_frames(last_frames)
+        """The reported snapshot. None while the best is not yet known."""
+        self.final: dict[str, Scores] = {
+            domain: scores
+            for domain, evaluation in cell.final.items()
+            if self.frames is not None and (scores := self._scores(evaluation).get(self.frames))
+        }
+        self.means = {domain: fmean(scores.returns) for domain, scores in self.final.items()}
+
+    @property
+    def complete(self) -> bool:
+        return len(self.final) == len(self.cell.final)
+
+    @cached_property
+    def failure(self) -> str | None:
+        """Why scores are missing, unless they are merely still to come."""
+        if self.complete:
+            return None
+        failure = self.read(self.folder.failure)
+        return failure.message if failure else next(iter(self.damage), None)
+
+    @cached_property
+    def curve_scores(self) -> dict[str, dict[int, Scores]]:
+        return {domain: self._scores(evaluation) for domain, evaluation in self.cell.curves.items()}
+
+    def curve(self, domain: str) -> Curve:
+        return {frames: fmean(point.returns) for frames, point in self.curve_scores.get(domain, {}).items()}
+
+    def read(self, reader: Callable[[], Record]) -> Record | None:
+        """One damaged file costs the report one value, and the report names the file."""
+        try:
+            return reader()
+        except DamagedFile as error:
+            self.damage.append(str(error))
+            return None
+
+    def _scores(self, evaluation: str) -> dict[int, Scores]:
+        return self.read(lambda: self.folder.scores(evaluation)) or {}
+
+    def _best_frames(self, last_frames: int) -> int | None:
+        curve = self._scores(self.cell.select_by) if self.cell.select_by else {}
+        return best_frames(curve) if last_frames in curve else None
+
+
+class Results:
+    """The snapshot is the last, unless the suite or the caller asks for the best."""
+
+    def __init__(self, store: Store, manifest: Manifest, snapshot: Snapshot | None = None) -> None:
+        has_best = any(cell.select_by for cell in manifest.cells)
+        if snapshot == "best" and not has_best:
+            raise InputError(
+                "only the last snapshots have been scored. To score the best ones too, with no more "
+                "training, run the suite again with --set evaluate.snapshot=best."
+            )
+        self.manifest = manifest
+        self.snapshot: Snapshot = snapshot or ("best" if has_best else "last")
+        self.methods = {row.label: row for row in manifest.methods}
+        self.domains = [column.label for column in manifest.domains]
+        self.tasks = list(dict.fromkeys(cell.task for cell in manifest.cells))
+        self.curve_domains = list(dict.fromkeys(name for cell in manifest.cells for name in cell.curves))
+        self.all_runs = [
+            Run(cell, store.run(cell.run), manifest.frames, self.snapshot) for cell in manifest.cells
+        ]
+        self._groups: dict[tuple[str, str], list[Run]] = defaultdict(list)
+        for run in sorted(self.all_runs, key=lambda run: run.cell.seed):
+            self._groups[run.cell.method, run.cell.task].append(run)
+
+    def runs(self, method: str, task: str) -> list[Run]:
+        """Every planned seed, in order."""
+        return self._groups[method, task]
+
+    def sample(self, method: str, task: str, domain: str) -> list[float]:
+        """The mean return of each seed that has one."""
+        return [run.means[domain] for run in self.runs(method, task) if domain in run.means]
+
+    def is_short(self, method: str, task: str, domain: str) -> bool:
+        """Whether a planned seed lacks this score."""
+        return any(domain not in run.means for run in self.runs(method, task))
+
+    def has_seen(self, method: str, domain: str) -> bool:
+        return domain in self.methods[method].seen_domains
+
+    def curve_samples(self, method: str, task: str, domain: str) -> dict[int, list[float]]:
+        """For each budget in order, the mean return of each seed that has reached it."""
+        samples = defaultdict(list)
+        for run in self.runs(method, task):
+            for frames, value in run.curve(domain).items():
+                samples[frames].append(value)
+        return dict(sorted(samples.items()))

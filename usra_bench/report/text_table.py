@@ -1,0 +1,121 @@
+"""Tables in a terminal, ruled as in a paper. One too wide is cut into panels: no number is ever wrapped.
+
+The lines are laid out here because rich's own table is too slow for a thousand rows, and has no heading
+that spans its columns.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len, chop_cells
+from rich.text import Text
+
+from usra_bench.report.model import Entry, Table, one_line
+
+GAP = 2
+NARROWEST_LABEL = 14
+WIDEST_PROSE = 24
+
+Lines = list[str]
+
+
+def table_lines(table: Table, width: int) -> Iterator[Text]:
+    rows = table.rows
+    stubs = [_widest([stub, *(row.labels[i] for row in rows)]) for i, stub in enumerate(table.stubs)]
+    cells, widths = [], []
+    for index, header in enumerate(table.columns):
+        column = [row.entries[index] for row in rows]
+        texts = [[one_line(entry.text)] for entry in column] if table.prose else _aligned(column)
+        widest = _widest([line for cell in texts for line in cell])
+        room = width - GAP - sum(stubs) if len(table.columns) == 1 else 0
+        limit = max(WIDEST_PROSE, room)
+        widths.append(max(min(_widest([header]), limit), min(widest, limit) if table.prose else widest))
+        cells.append(texts)
+
+    # The longest labels give way first, down to a width that is still readable.
+    longest = stubs.index(max(stubs))
+    others = sum(stubs) - stubs[longest] + GAP * (len(stubs) - 1)
+    floor = min(stubs[longest], NARROWEST_LABEL)
+    if others + floor + sum(widths) + GAP * len(widths) > width:  # Panels are needed in any case.
+        floor = min(stubs[longest], width * 2 // 5)
+    for panel in _panels(widths, width - others - floor):
+        room = width - others - sum(widths[panel]) - GAP * len(widths[panel])
+        label_widths = [max(min(w, room), floor) if i == longest else w for i, w in enumerate(stubs)]
+        yield from _panel_lines(table.panel(panel), cells[panel], label_widths, widths[panel], width)
+
+
+def _panels(widths: Sequence[int], room: int) -> Iterator[slice]:
+    start, used = 0, 0
+    for index, width in enumerate(widths):
+        if index > start and used + GAP + width > room:
+            yield slice(start, index)
+            start, used = index, 0
+        used += GAP + width
+    yield slice(start, None)
+
+
+def _panel_lines(
+    table: Table, cells: Sequence[Sequence[Lines]], stubs: list[int], columns: list[int], page: int
+) -> Iterator[Text]:
+    widths = [*stubs, *columns]
+    spare = page - sum(widths)
+    gap = max(GAP, min(2 * GAP, spare // (len(widths) - 1)))
+    total = sum(widths) + gap * (len(widths) - 1)
+
+    def lines(texts: Sequence[Lines], styles: Sequence[str]) -> Iterator[Text]:
+        wrapped = [
+            [part for line in cell for part in wrap(line, w)] for cell, w in zip(texts, widths, strict=True)
+        ]
+        for parts in zip_longest(*wrapped, fillvalue=""):
+            line = Text()
+            for index, (part, width, style) in enumerate(zip(parts, widths, styles, strict=True)):
+                padding = width - cell_len(part)
+                before = 0 if table.prose or index < len(stubs) else (padding + 1) // 2
+                line.append(" " * before + part + " " * (padding - before + gap), style)
+            line.rstrip()
+            yield line
+
+    yield Text("━" * total, "dim")
+    yield from lines([[one_line(text)] for text in (*table.stubs, *table.columns)], ["bold"] * len(widths))
+    row_cells = zip(*cells, strict=True)
+    for heading, rows in table.groups:
+        yield Text("─" * total, "dim")
+        if heading:
+            yield Text(one_line(heading), "bold cyan")
+        for labels, entries in rows:
+            texts = [*([one_line(label)] for label in labels), *next(row_cells)]
+            yield from lines(texts, [""] * len(labels) + [_style(entry) for entry in entries])
+    yield Text("━" * total, "dim")
+
+
+def _aligned(column: Sequence[Entry]) -> list[Lines]:
+    """Values under values, spreads under spreads and marks under marks."""
+    text, spread, marks = (_widest([entry[part] for entry in column]) for part in range(3))
+    cells = []
+    for entry in column:
+        sign, _, size = entry.spread.rpartition(" ")
+        spaced = f"{sign} {size.rjust(spread - 2)}" if sign else size.rjust(spread)
+        line = one_line(entry.text).rjust(text) + f" {spaced}" * bool(spread) + entry.marks.ljust(marks)
+        cells.append([line, entry.below] if entry.below else [line])
+    return cells
+
+
+def _style(entry: Entry) -> str:
+    return "bold green" if entry.strong else "yellow" if entry.marks else ""
+
+
+def _widest(texts: Sequence[str]) -> int:
+    return max((cell_len(one_line(text)) for text in texts), default=0)
+
+
+def wrap(text: str, width: int) -> Lines:
+    """Breaks at spaces where it can, counting terminal cells and not characters."""
+    if cell_len(text) <= width:
+        return [text]
+    lines: Lines = []
+    for word in text.split():
+        if lines and cell_len(f"{lines[-1]} {word}") <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines += chop_cells(word, width)
+    return lines

@@ -1,0 +1,1 @@
+"""Each view turns a suite's results into tables or charts."""

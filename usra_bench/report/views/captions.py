@@ -1,0 +1,96 @@
+"""What every caption says, so that no table can be misread once it has left the report."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from usra_bench.report.model import Group, Table
+from usra_bench.report.results import Results, Run
+from usra_bench.report.views.entries import CLEAR, SEEN, SHORT
+from usra_bench.report.wording import counted, listed, sentence, short
+
+ASSETS = {"dmcgb": "dmcgb, the benchmark's own", "synthetic": "synthetic, not the benchmark's own"}
+MESSAGE_LENGTH = 200
+
+
+def final_protocol(results: Results) -> str:
+    manifest = results.manifest
+    scored = f"Each seed is the mean of {counted(manifest.episodes, 'episode')} of"
+    frames = f"{short(manifest.frames)} frames of training"
+    if results.snapshot == "last":
+        return f"{scored} the last snapshot, after {frames}. {setting(results)}"
+    return (
+        f"{scored} the best snapshot in {frames}, picked by its training-domain return on "
+        f"{counted(manifest.curve_episodes, 'other episode')}. {setting(results)}"
+    )
+
+
+def curve_protocol(results: Results) -> str:
+    episodes = counted(results.manifest.curve_episodes, "episode")
+    return (
+        f"Each seed is the mean of {episodes} per snapshot, not those of the final scores. {setting(results)}"
+    )
+
+
+def setting(results: Results) -> str:
+    manifest = results.manifest
+    seeds = listed(sorted({cell.seed for cell in manifest.cells}), limit=10)
+    tasks = f"Task: {results.tasks[0]}" if len(results.tasks) == 1 else f"Tasks: {listed(results.tasks)}"
+    data = _shared((column.label, column.assets_note) for column in manifest.domains)
+    assets = ASSETS.get(manifest.assets, manifest.assets) + (f" ({'; '.join(data)})" if data else "")
+    scale = f" Reduced scale: {sentence(manifest.scale)}" if manifest.scale else ""
+    return f"{tasks}. Seeds: {seeds}. Renderer: {manifest.renderer}. Assets: {assets}.{scale}"
+
+
+def method_notes(results: Results) -> list[str]:
+    notes = _shared((row.label, note) for row in results.manifest.methods for note in row.notes)
+    return [sentence(note) for note in notes]
+
+
+def table(
+    results: Results,
+    title: str,
+    stubs: Sequence[str],
+    columns: Sequence[str],
+    groups: Sequence[Group],
+    paragraph: str,
+    clear: str = "",
+) -> Table:
+    """A table whose caption goes on to explain each mark that it uses. `clear` is what a star means."""
+    used = {mark for group in groups for row in group.rows for entry in row.entries for mark in entry.marks}
+    legend = {
+        CLEAR: clear,
+        SEEN: "Training has seen this domain, so this is no test of generalization.",
+        SHORT: f"Not every seed is in. {absences(results)}".strip(),
+    }
+    notes = [f"{mark} {meaning}" for mark, meaning in legend.items() if mark in used]
+    return Table(title, stubs, columns, groups, [paragraph, *method_notes(results), *notes])
+
+
+def absences(results: Results) -> str:
+    """Which runs failed, and which are yet to finish."""
+    missing = [run for run in results.all_runs if not run.complete]
+    failed = [
+        f"{_name(results, run)} seed {run.cell.seed} ({run.failure[:MESSAGE_LENGTH].strip()})"
+        for run in missing
+        if run.failure is not None
+    ]
+    seeds = defaultdict(list)
+    for run in missing:
+        if run.failure is None:
+            seeds[_name(results, run)].append(run.cell.seed)
+    waiting = [f"{name} seed{'s' * (len(left) > 1)} {listed(left)}" for name, left in seeds.items()]
+    parts = {"Failed": failed, "Unfinished": waiting}
+    return " ".join(f"{state}: {listed(runs, 5, '; ')}." for state, runs in parts.items() if runs)
+
+
+def _name(results: Results, run: Run) -> str:
+    return run.cell.method + (f" on {run.cell.task}" if len(results.tasks) > 1 else "")
+
+
+def _shared(notes: Iterable[tuple[str, str]]) -> list[str]:
+    """Each note once, after all the labels that it holds for."""
+    labels = defaultdict(list)
+    for label, note in notes:
+        if note:
+            labels[note].append(label)
+    return [f"{listed(names, len(names))}: {note}" for note, names in labels.items()]
