@@ -1,3 +1,4 @@
 from usra_bench.hookspecs import Components
+from usra_bench_plugins.renderers.raycast import Raycast
 
-COMPONENTS: Components = {}
+COMPONENTS: Components = {"raycast": Raycast}

@@ -1,0 +1,180 @@
+"""Traces one tile. As in OpenGL's multisampling, a pixel has four samples but shades each geom once."""
+
+from typing import Any
+
+import numpy as np
+
+from usra_bench_plugins.renderers.raycast.lanes import (
+    TILE_HEIGHT,
+    TILE_WIDTH,
+    Lanes,
+    Vector,
+    anywhere,
+    compiled,
+    inlined,
+    load,
+    maximum,
+    minimum,
+    spread,
+    store,
+    triple,
+    vector,
+    where,
+)
+from usra_bench_plugins.renderers.raycast.lighting import cast_shadows, illuminate
+from usra_bench_plugins.renderers.raycast.planes import checker, light_plane
+from usra_bench_plugins.renderers.raycast.scene import CAMERA, GLASS, MIRROR, NOTHING, SAMPLES
+from usra_bench_plugins.renderers.raycast.shapes import PLANE, entry, normal_at, to_local, to_world
+from usra_bench_plugins.renderers.raycast.views import overlaps, pixel_rays
+
+OFFSETS = np.array([[-1, 3], [3, 1], [-3, -1], [1, -3]], np.float32) / 8
+"""The samples' places in a pixel, across and down from its centre."""
+
+
+@inlined
+def _find_candidates(scene: Any, side: int, row: int, column: int) -> int:
+    """Lists, in drawing order, the geoms whose bounds touch the tile."""
+    pitch = 2 / scene.size
+    left, top = np.float32(column * pitch - 1), np.float32(1 - row * pitch)
+    box = left, np.float32(left + TILE_WIDTH * pitch), np.float32(top - TILE_HEIGHT * pitch), top
+    count = 0
+    for place in range(scene.geom_count):
+        index = scene.order[place]
+        if overlaps(scene.views[side].bounds[index], box):
+            scene.candidates[count] = index
+            count += 1
+    return count
+
+
+@inlined
+def _open_samples(scene: Any, side: int) -> None:
+    """The camera sees everything in range. The mirror sees what is beyond it, where it is itself seen."""
+    for sample in range(SAMPLES):
+        start = spread(scene.near)
+        if side == MIRROR:
+            start = where(
+                load(scene.owner[CAMERA, sample]) == scene.mirror,
+                load(scene.depth[CAMERA, sample]),
+                scene.far,
+            )
+        store(scene.start[side, sample], start)
+        store(scene.depth[side, sample], spread(scene.far))
+        store(scene.owner[side, sample], spread(NOTHING))
+
+
+@compiled
+def _intersect(scene: Any, side: int, index: int, rays: tuple[Vector, Vector, Vector]) -> None:
+    """Gives a geom the samples at which it is the nearest so far."""
+    geom = scene.geoms[index]
+    layer = GLASS if geom.transparent else side
+    origin = to_local(geom, triple(scene.views[side].origin) - triple(geom.pos))
+    centre, across, down = to_local(geom, rays[0]), to_local(geom, rays[1]), to_local(geom, rays[2])
+    for sample in range(SAMPLES):
+        t = entry(geom, origin, centre + across * OFFSETS[sample, 0] + down * OFFSETS[sample, 1])
+        depth, owner = load(scene.depth[side, sample]), load(scene.owner[side, sample])
+        nearest = (t > load(scene.start[side, sample])) & (t <= depth)
+        store(scene.depth[layer, sample], where(nearest, t, depth))
+        store(scene.owner[layer, sample], where(nearest, index, owner))
+
+
+@inlined
+def _coverage(scene: Any, layer: int, index: int) -> Lanes:
+    """The share of each pixel that a geom owns."""
+    share = spread(0)
+    for sample in range(SAMPLES):
+        share += where(load(scene.owner[layer, sample]) == index, 1 / SAMPLES, 0)
+    return share
+
+
+@inlined
+def _centroid(
+    scene: Any, layer: int, index: int, rays: tuple[Vector, Vector, Vector], share: Lanes
+) -> Vector:
+    """The mean of the points that a geom's samples hit, from the view's origin."""
+    depth, x, y = spread(0), spread(0), spread(0)
+    for sample in range(SAMPLES):
+        t = where(load(scene.owner[layer, sample]) == index, load(scene.depth[layer, sample]), 0)
+        depth, x, y = depth + t, x + t * OFFSETS[sample, 0], y + t * OFFSETS[sample, 1]
+    return (rays[0] * depth + rays[1] * x + rays[2] * y) * (1 / maximum(share * SAMPLES, 1))
+
+
+@compiled
+def _shade(scene: Any, side: int, index: int, rays: tuple[Vector, Vector, Vector], share: Lanes) -> Vector:
+    """A geom's colour in the pixels of which it has a share, and black in the others."""
+    geom, covered = scene.geoms[index], share > 0
+    sight = _centroid(scene, GLASS if geom.transparent else side, index, rays, share)
+    point = triple(scene.views[side].origin) + sight
+    local = to_local(geom, point - triple(geom.pos))
+    if side == CAMERA and not geom.transparent:
+        cast_shadows(scene, index, point, covered)
+    if geom.type == PLANE:
+        color = light_plane(scene, side, geom, local)
+        if geom.texid >= 0:
+            ray = to_local(geom, rays[0])
+            color *= checker(
+                scene,
+                geom,
+                local,
+                ray,
+                to_local(geom, rays[1]),
+                to_local(geom, rays[2]),
+                to_local(geom, sight).z / ray.z,
+            )
+    else:
+        color = illuminate(scene, side, geom, point, to_world(geom, normal_at(geom, local)))
+    return where(covered, minimum(color, 1), 0)
+
+
+@compiled
+def _opaque(scene: Any, side: int, count: int, rays: tuple[Vector, Vector, Vector]) -> Vector:
+    _open_samples(scene, side)
+    for place in range(count):
+        if not scene.geoms[scene.candidates[place]].transparent:
+            _intersect(scene, side, scene.candidates[place], rays)
+    color = vector(0, 0, 0)
+    for place in range(count):
+        share = _coverage(scene, side, scene.candidates[place])
+        if anywhere(share > 0):
+            color += _shade(scene, side, scene.candidates[place], rays, share) * share
+    return color
+
+
+@compiled
+def _transparent(
+    scene: Any, side: int, count: int, rays: tuple[Vector, Vector, Vector]
+) -> tuple[Vector, Lanes]:
+    """The colour that transparent geoms add in front of the opaque ones, and the share that they let through."""
+    color, clear = vector(0, 0, 0), spread(1)
+    for place in range(count):
+        index = scene.candidates[place]
+        if not scene.geoms[index].transparent:
+            continue
+        _intersect(scene, side, index, rays)
+        share = _coverage(scene, GLASS, index)
+        if anywhere(share > 0):
+            opacity = share * (1 - (1 - scene.geoms[index].rgba[3]) ** 2)  # MuJoCo blends each one twice
+            color += (_shade(scene, side, index, rays, share) - color) * opacity
+            clear *= 1 - opacity
+    return color, clear
+
+
+@compiled
+def trace(scene: Any, row: int, column: int) -> tuple[Vector, Lanes]:
+    """A tile's colour, and the share of the sky that shows through it."""
+    color, sky, clear = vector(0, 0, 0), spread(1), spread(1)
+    for side in range(2):
+        count = _find_candidates(scene, side, row, column)
+        if count == 0:
+            break
+        rays = pixel_rays(scene.views[side], scene.size, row, column)
+        solid = _opaque(scene, side, count, rays)
+        if side == CAMERA:
+            sky = _coverage(scene, side, NOTHING)
+        reflects = scene.mirror != NOTHING and anywhere(_coverage(scene, side, scene.mirror) > 0)
+        tint, through = _transparent(scene, side, count, rays)
+        color += (tint + solid * through) * clear
+        if side == CAMERA:
+            clear, sky = through, sky * through
+        if not reflects:
+            break
+    return color, sky

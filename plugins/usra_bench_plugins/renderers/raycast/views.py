@@ -1,0 +1,176 @@
+"""Sets up one frame: the views from the camera, its mirror image and the lights, and what each one sees."""
+
+import math
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from usra_bench_plugins.renderers.raycast.lanes import (
+    LANES,
+    TILE_WIDTH,
+    Lanes,
+    Vector,
+    compiled,
+    dot,
+    greatest,
+    inlined,
+    least,
+    load,
+    triple,
+    unit,
+    vector,
+)
+from usra_bench_plugins.renderers.raycast.scene import CAMERA, DIRECTIONAL, FIRST_LIGHT, MIRROR, NOTHING
+from usra_bench_plugins.renderers.raycast.shapes import CAPSULE, MISS, PLANE, to_local, to_world
+
+DECOR = mujoco.mjtCatBit.mjCAT_DECOR.value
+OPAQUE = 0.995
+SEEN_FROM_BEHIND = 0.3
+"""MuJoCo's factor on the opacity of a plane's back."""
+DISTANT = 1000
+"""A directional light's view is from this many of its own half-widths away."""
+
+_CORNERS = np.array([[(lane >> axis & 1) * 2 - 1 for lane in range(LANES)] for axis in range(3)], np.float32)
+_ROWS, _COLUMNS = np.divmod(np.arange(LANES, dtype=np.float32), np.float32(TILE_WIDTH))
+
+
+@inlined
+def pixel_rays(view: Any, size: int, row: int, column: int) -> tuple[Vector, Vector, Vector]:
+    """The directions through the centres of a tile's pixels, and the steps to the next column and row."""
+    pitch = 2 * view.slope / size
+    across, down = triple(view.right) * pitch, triple(view.up) * -pitch
+    x, y = load(_COLUMNS) + (column + 0.5 - size / 2), load(_ROWS) + (row + 0.5 - size / 2)
+    return triple(view.forward) + across * x + down * y, across, down
+
+
+@inlined
+def project(view: Any, point: Vector) -> tuple[Lanes, Lanes, Lanes]:
+    """Where a point is in a view, and its depth."""
+    offset = point - triple(view.origin)
+    depth = dot(offset, triple(view.forward))
+    scale = 1 / (depth * view.slope)
+    return dot(offset, triple(view.right)) * scale, dot(offset, triple(view.up)) * scale, depth
+
+
+@inlined
+def overlaps(bounds: Any, box: tuple[float, float, float, float]) -> bool:
+    return (bounds[0] <= box[1]) & (bounds[1] >= box[0]) & (bounds[2] <= box[3]) & (bounds[3] >= box[2])
+
+
+@compiled
+def _put(target: Any, value: Vector) -> None:
+    target[0], target[1], target[2] = least(value.x), least(value.y), least(value.z)
+
+
+@compiled
+def _behind(plane: Any, view: Any) -> bool:
+    return least(to_local(plane, triple(view.origin) - triple(plane.pos)).z) < 0
+
+
+@compiled
+def _bound(view: Any, index: int, geom: Any, shown: bool) -> None:
+    """Records the rectangle of the view outside which the geom need not be tested."""
+    height = 0 if geom.type == PLANE else geom.size[2] + (geom.size[0] if geom.type == CAPSULE else 0)
+    corners = vector(load(_CORNERS[0]), load(_CORNERS[1]), load(_CORNERS[2]))
+    x, y, depth = project(
+        view, triple(geom.pos) + to_world(geom, corners * vector(geom.size[0], geom.size[1], height))
+    )
+    bounds = view.bounds[index]
+    if not shown or greatest(depth) <= 0:
+        bounds[0], bounds[1], bounds[2], bounds[3] = MISS, -MISS, MISS, -MISS
+    elif least(depth) <= 0:
+        bounds[0], bounds[1], bounds[2], bounds[3] = -MISS, MISS, -MISS, MISS
+    else:
+        bounds[0], bounds[1], bounds[2], bounds[3] = least(x), greatest(x), least(y), greatest(y)
+
+
+@compiled
+def aim_camera(scene: Any, position: Any, rotation: Any, fovy: float) -> None:
+    camera = scene.views[CAMERA]
+    camera.slope = math.tan(math.radians(fovy) / 2)
+    for axis in range(3):
+        camera.origin[axis] = position[axis]
+        camera.right[axis] = rotation[3 * axis]
+        camera.up[axis] = rotation[3 * axis + 1]
+        camera.forward[axis] = -rotation[3 * axis + 2]
+
+
+@compiled
+def _aim_mirror(mirror: Any, camera: Any, plane: Any) -> None:
+    normal = to_world(plane, vector(0, 0, 1))
+    origin, right, up, forward = (
+        triple(camera.origin),
+        triple(camera.right),
+        triple(camera.up),
+        triple(camera.forward),
+    )
+    _put(mirror.origin, origin - normal * (2 * dot(normal, origin - triple(plane.pos))))
+    _put(mirror.right, right - normal * (2 * dot(normal, right)))
+    _put(mirror.up, up - normal * (2 * dot(normal, up)))
+    _put(mirror.forward, forward - normal * (2 * dot(normal, forward)))
+    mirror.slope = camera.slope
+
+
+@compiled
+def _aim_light(scene: Any, view: Any, light: Any) -> None:
+    """MuJoCo's shadow map covers only part of a light's beam, and nothing outside it casts a shadow."""
+    origin, f = triple(light.pos), unit(triple(light.dir))
+    if light.type == DIRECTIONAL:
+        origin -= f * (DISTANT * scene.shadow_clip)
+        view.slope = 1 / DISTANT
+    else:
+        view.slope = math.tan(math.radians(min(light.cutoff * scene.shadow_scale, 80.0)))
+    up = unit(vector(0, f.z, 0 - f.y) if abs(least(f.x)) < 0.99 else vector(0 - f.z, 0, f.x))
+    _put(view.origin, origin)
+    _put(view.right, vector(f.y * up.z - f.z * up.y, f.z * up.x - f.x * up.z, f.x * up.y - f.y * up.x))
+    _put(view.up, up)
+    _put(view.forward, f)
+
+
+@compiled
+def _sort(scene: Any) -> None:
+    """Finds the order of drawing, and the mirror: MuJoCo lets only the first reflective geom reflect."""
+    camera = scene.views[CAMERA]
+    scene.mirror, scene.opaque_count = NOTHING, 0
+    for index in range(scene.geom_count):
+        geom = scene.geoms[index]
+        if geom.type == PLANE and _behind(geom, camera):
+            geom.rgba[3] *= SEEN_FROM_BEHIND
+        geom.transparent = geom.rgba[3] < OPAQUE
+        if geom.transparent:
+            offset = triple(geom.pos) - triple(camera.origin)
+            geom.camdist = MISS / 2 if geom.type == PLANE else least(dot(offset, offset))
+        else:
+            geom.camdist = MISS
+            scene.opaque_count += 1
+            if scene.mirror == NOTHING and geom.type == PLANE and geom.reflectance > 0:
+                scene.mirror = index
+        place = index
+        while place > 0 and scene.geoms[scene.order[place - 1]].camdist < geom.camdist:
+            scene.order[place] = scene.order[place - 1]
+            place -= 1
+        scene.order[place] = index
+
+
+@compiled
+def arrange(scene: Any) -> None:
+    """Fills in the rest of a scene whose geoms, lights and camera are set."""
+    _sort(scene)
+    camera, mirror = scene.views[CAMERA], scene.views[MIRROR]
+    for index in range(scene.geom_count):
+        _bound(camera, index, scene.geoms[index], index >= 0)
+    if scene.mirror != NOTHING:
+        _aim_mirror(mirror, camera, scene.geoms[scene.mirror])
+        for index in range(scene.geom_count):
+            geom = scene.geoms[index]
+            _bound(mirror, index, geom, geom.type != PLANE or _behind(geom, mirror) == _behind(geom, camera))
+    for number in range(scene.light_count):
+        if scene.lights[number].castshadow:
+            view = scene.views[FIRST_LIGHT + number]
+            _aim_light(scene, view, scene.lights[number])
+            for index in range(scene.geom_count):
+                geom = scene.geoms[index]
+                _bound(
+                    view, index, geom, geom.category != DECOR and (geom.type != PLANE or _behind(geom, view))
+                )

@@ -1,0 +1,81 @@
+"""What camera 0 has to draw, as MuJoCo lists it without OpenGL. Both renderers start from this."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+from mujoco.introspect.structs import STRUCTS
+from numpy.typing import NDArray
+
+from usra_bench.contracts.scene import Palette
+
+_C_TYPES = {"int": "i4", "float": "f4", "char": "u1", "mjtByte": "u1", "mjtBool": "u1"}
+
+
+def _layout(struct: str) -> np.dtype:
+    """The installed MuJoCo's memory layout of one of its C structs."""
+    fields: Any = STRUCTS[struct].fields
+    return np.dtype(
+        [
+            (f.name, _C_TYPES[getattr(f.type, "inner_type", f.type).name], getattr(f.type, "extents", ()))
+            for f in fields
+        ],
+        align=True,
+    )
+
+
+GEOM = _layout("mjvGeom")
+LIGHT = _layout("mjvLight")
+
+
+def _as_array(structs: Sequence[Any], layout: np.dtype) -> NDArray[np.void]:
+    """The structs' own memory. Reading them one attribute at a time would take longer than drawing."""
+    first, second = (struct.pos.ctypes.data for struct in structs[:2])
+    if second - first != layout.itemsize:
+        raise RuntimeError(f"MuJoCo {mujoco.__version__} does not lay out its scene as it declares")
+    start = first - layout.fields["pos"][1]  # type: ignore[index]
+    return np.frombuffer((ctypes.c_byte * (layout.itemsize * len(structs))).from_address(start), layout)
+
+
+def floor_texture(model: mujoco.MjModel) -> int:
+    """The id of the suite's checker, or -1."""
+    return int(mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_TEXTURE, "grid"))
+
+
+def sky_texture(model: mujoco.MjModel) -> int:
+    """The id of the sky's texture, or -1."""
+    skies = np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX.value)
+    return int(skies[0]) if len(skies) else -1
+
+
+def most_geoms(model: mujoco.MjModel) -> int:
+    """A bound on a scene's length. A slack tendon is drawn as a chain of capsules."""
+    tendons = model.nwrap * model.vis.quality.numslices
+    return int(model.ngeom + model.nsite + model.nskin + model.nflex + tendons + 2)
+
+
+class Stage:
+    """The geoms, sites, tendons and lights of a physics. `geoms` and `lights` are views of `scene`."""
+
+    def __init__(self, physics: Any) -> None:
+        self.model, self.data = physics.model.ptr, physics.data.ptr
+        self.palette = Palette()
+        self.scene = mujoco.MjvScene(self.model, most_geoms(self.model))
+        self.geoms = _as_array(self.scene.geoms, GEOM)
+        self.lights = _as_array(self.scene.lights, LIGHT)
+        self._floor = floor_texture(self.model)
+        self._camera = mujoco.MjvCamera()
+        self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
+        self._option = mujoco.MjvOption()
+        self._option.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False  # as dm_control draws
+        self._categories = mujoco.mjtCatBit.mjCAT_ALL.value
+
+    def update(self) -> None:
+        """List the physics' current state."""
+        mujoco.mjv_updateScene(
+            self.model, self.data, self._option, None, self._camera, self._categories, self.scene
+        )
+        if self.palette.floor_opacity is not None and self._floor >= 0:
+            self.geoms["rgba"][self.geoms["texid"] == self._floor, 3] = self.palette.floor_opacity

@@ -1,0 +1,47 @@
+"""The suite's two textures, the floor's checker and the starry sky, in a palette's colours."""
+
+from functools import cache
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from usra_bench.contracts.scene import Color, Palette
+
+SKY_SIZE = 800
+"""Texels along a face of the sky's cube."""
+STAR_SHARE = 0.01
+SUITE_SKY: tuple[Color, Color, Color] = ((0.4, 0.6, 0.8), (0.0, 0.0, 0.0), (1.0, 1.0, 1.0))
+
+
+def texels(model: mujoco.MjModel, texture: int) -> NDArray[np.uint8]:
+    """A view of a texture, [height, width, channels]."""
+    shape = model.tex_height[texture], model.tex_width[texture], model.tex_nchannel[texture]
+    start = model.tex_adr[texture]
+    return model.tex_data[start : start + np.prod(shape)].reshape(shape)
+
+
+def floor_colors(model: mujoco.MjModel, texture: int, palette: Palette) -> NDArray[np.uint8]:
+    """The two squares' colours and the edge's, a row each."""
+    own = texels(model, texture)[[1, 1, 0], [1, -2, 0]]
+    chosen = palette.floor_rgb1, palette.floor_rgb2, palette.floor_mark
+    return np.array(
+        [old if new is None else np.multiply(new, 255) for old, new in zip(own, chosen, strict=True)],
+        np.uint8,
+    )
+
+
+def sky_colors(palette: Palette) -> NDArray[np.float64]:
+    """The zenith's colour, the nadir's and the stars', a row each, out of 255."""
+    chosen = palette.sky_rgb1, palette.sky_rgb2, palette.sky_mark
+    return 255 * np.array([old if new is None else new for old, new in zip(SUITE_SKY, chosen, strict=True)])
+
+
+@cache
+def stars() -> NDArray[np.intp]:
+    """Which texels of the sky's [6, SKY_SIZE, SKY_SIZE] cube are stars, as flat indices.
+
+    MuJoCo moves its own between versions. NumPy promises never to change `RandomState`'s stream.
+    """
+    count = 6 * SKY_SIZE**2
+    return np.unique(np.random.RandomState(0).randint(count, size=int(STAR_SHARE * count), dtype=np.int32))
