@@ -53,6 +53,7 @@ class Environment:
         self._domain: Domain = registry.build("domain", domain, assets=assets)
         self._simulator = Simulator(self.task)
         self.physics = self._simulator.physics
+        self.step_seconds = action_repeat * self._simulator.frame_seconds
         self._model, self._data = self.physics.model.ptr, self.physics.data.ptr
         arrays = (getattr(self._model, name) for name in _look_fields())
         self._stock_look = [(array, array.copy()) for array in arrays]
@@ -85,7 +86,7 @@ class Environment:
         return self.render()
 
     def step(self, action: ArrayLike) -> tuple[Image, float, bool, bool]:
-        """One agent step: image, reward, terminated and truncated. These tasks end by their time limit only."""
+        """One agent step: image, reward, terminated and truncated. Only the time limit ends these tasks."""
         reward = self._simulator.step(action, self.action_repeat)
         assert self._step is not None
         self._step += 1
@@ -99,7 +100,7 @@ class Environment:
         image = self.renderer.render()
         sky = self._domain.sky(self._step)
         if sky is not None:
-            # What a white sky adds to a black one is how much of it each pixel shows, edges and glass included.
+            # What a white sky adds to a black one is how much sky a pixel shows, edges and glass included.
             share = np.subtract(self._white_sky_renderer.render(), image, dtype=np.float32) / 255
             image = np.rint(image + share * sky).astype(np.uint8)
         return self._domain.paint(image, self._step)

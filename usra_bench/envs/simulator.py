@@ -19,6 +19,7 @@ class Simulator:
         self._model, self._data = physics.model.ptr, physics.data.ptr
         self._control, self._warnings = self._data.ctrl, self._data.warning.number
         self._substeps = round(environment.control_timestep() / physics.timestep())
+        self.frame_seconds: float = environment.control_timestep()
         self._splits_steps = self._model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4
         quick = QUICK_REWARDS.get(task)
         self._reward = quick(physics) if quick else partial(self._task.get_reward, physics)

@@ -29,7 +29,7 @@ logging.getLogger("absl").addFilter(lambda record: "'settotalmass' is deprecated
 
 
 def load(task: str) -> Environment:
-    """The task with a tiny sky texture: the stock one takes 11 MB and 70 ms, and renderers paint their own."""
+    """The task with a tiny sky texture: the stock one costs 11 MB and 70 ms. Renderers paint their own."""
     assets = suite.common.ASSETS
     with patch.dict(assets, {_SKY: assets[_SKY].replace(b'"800"', b'"8"')}):
         return suite.load(*task.split("-"))

@@ -1,0 +1,105 @@
+"""The environments for Gymnasium. Importing this registers an id for each task: usra_bench/walker-walk-v0."""
+
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import gymnasium
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from usra_bench.contracts import Spec
+from usra_bench.contracts.scene import Image
+from usra_bench.envs import tasks
+from usra_bench.envs.environment import Environment
+from usra_bench.registry import Registry
+from usra_bench.registry.validation import validate
+from usra_bench.suite.jobs import AssetChoice
+from usra_bench.suite.method import Fraction, Strict
+
+
+class Settings(Strict):
+    """The keyword arguments of `make_env`."""
+
+    assets: Literal["dmcgb", "synthetic"] = "dmcgb"
+    partial_assets: bool = False
+    renderer: str | Spec = "raycast"
+    image_size: Annotated[int, Field(ge=16, le=1024)] = 84
+    stacked_images: PositiveInt = 3
+    action_repeat: PositiveInt | None = None
+    plugins: Sequence[Path] = ()
+    render_mode: Literal["rgb_array"] | None = "rgb_array"
+
+
+class ResetOptions(Strict):
+    episode: Annotated[int, Field(ge=0)]
+    progress: Fraction
+
+
+class PixelEnv(gymnasium.Env[Image, np.ndarray]):
+    """Observes the last few images, oldest first, as uint8 [3 x stacked_images, height, width]."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def __init__(self, task: str, domain: str | Spec = "train", **options: Any) -> None:
+        settings = validate(Settings, options, what="argument")
+        registry = Registry.discover(settings.plugins)
+        self._environment = environment = Environment(
+            registry,
+            task,
+            domain=registry.resolve("domain", domain),
+            renderer=registry.resolve("renderer", settings.renderer),
+            assets=AssetChoice(source=settings.assets, partial=settings.partial_assets),
+            image_size=settings.image_size,
+            action_repeat=settings.action_repeat or tasks.action_repeat(task),
+        )
+        self.physics = environment.physics
+        self.progress = 1.0
+        """The share of training done, which a curriculum reads at each reset."""
+        self.render_mode = settings.render_mode
+        self.metadata = {**self.metadata, "render_fps": 1 / environment.step_seconds}
+        shape = (3 * settings.stacked_images, settings.image_size, settings.image_size)
+        self.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
+        self.action_space = gymnasium.spaces.Box(-1, 1, (environment.action_size,), np.float32)
+        self._stacked_images = settings.stacked_images
+        self._seed: int | None = None
+        self._next_episode = 0
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Image, dict]:
+        """Starts `seed`'s first episode, or with no seed the next. `options`: `episode` and `progress`."""
+        super().reset(seed=seed)
+        if seed is not None:
+            self._seed, self._next_episode = seed, 0
+        elif self._seed is None:
+            self._seed = int(self.np_random.integers(2**63))
+        given = {"episode": self._next_episode, "progress": self.progress, **(options or {})}
+        chosen = validate(ResetOptions, given, what="option")
+        self._next_episode, self.progress = chosen.episode + 1, chosen.progress
+        image = self._environment.reset(self._seed, chosen.episode, chosen.progress)
+        self._images = deque([image.transpose(2, 0, 1).copy()] * self._stacked_images, self._stacked_images)
+        return np.concatenate(self._images), {}
+
+    def step(self, action: np.ndarray) -> tuple[Image, float, bool, bool, dict]:
+        image, reward, terminated, truncated = self._environment.step(action)
+        self._images.append(image.transpose(2, 0, 1).copy())
+        return np.concatenate(self._images), reward, terminated, truncated, {}
+
+    def render(self) -> Any:
+        """The physics' current state, as uint8 [height, width, 3]."""
+        return self._environment.render()
+
+
+def _id(task: str) -> str:
+    return f"usra_bench/{task}-v0"
+
+
+def make_env(task: str, domain: str | Spec = "train", **options: Any) -> gymnasium.Env:
+    """A Gymnasium environment of `task` in `domain`. `Settings` lists the options."""
+    return gymnasium.make(
+        _id(tasks.canonical_task(task)), domain=domain, **{"render_mode": "rgb_array", **options}
+    )
+
+
+for _task in tasks.TASKS:
+    gymnasium.register(_id(_task), f"{__name__}:PixelEnv", kwargs={"task": _task})
