@@ -37,3 +37,25 @@ device = click.option(
     metavar="auto|cpu|cuda|cuda:N",
     help="Where to compute. auto is cuda if there is a GPU, else cpu.",
 )
+
+jobs = click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The most runs at once.  [default: as many as the cores and memory allow]",
+)
+
+threads = click.option(
+    "--threads",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="Threads for each new run.  [default: cores / the suite's runs, at least 1]",
+)
+
+evaluate = click.option(
+    "--no-evaluate",
+    "evaluate",
+    flag_value=False,
+    default=True,
+    help="Train only. The same command without this evaluates the snapshots later, on any machine.",
+)

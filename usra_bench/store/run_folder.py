@@ -18,6 +18,10 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
+    def sibling(self, run_id: str) -> "RunFolder":
+        """Another run of the same store."""
+        return RunFolder(self.path.with_name(file_name(run_id)))
+
     def state(self) -> State:
         """`done` says that training is complete. Whether a suite wants more evaluations is another matter."""
         if self.failure():
@@ -27,16 +31,16 @@ class RunFolder:
         return "partial" if self.started() else "new"
 
     def started(self) -> Started | None:
-        return read(self.path / "started.json", Started)
+        return read(self.started_path, Started)
 
     def write_started(self, record: Started) -> None:
-        write(self.path / "started.json", record)
+        write(self.started_path, record)
 
     def trained(self) -> Trained | None:
-        return read(self.path / "trained.json", Trained)
+        return read(self.trained_path, Trained)
 
     def write_trained(self, record: Trained) -> None:
-        write(self.path / "trained.json", record)
+        write(self.trained_path, record)
 
     def metrics(self) -> list[Metrics]:
         return read(self.path / "metrics.json", list[Metrics]) or []
@@ -50,20 +54,16 @@ class RunFolder:
         return None if failure and not failure.after_training and self.trained() else failure
 
     def write_failure(self, record: Failure) -> None:
-        after_training = (self.path / "trained.json").exists()
+        after_training = self.trained_path.exists()
         write(self.failure_path, record.model_copy(update={"after_training": after_training}))
 
     def scores(self, evaluation: str) -> dict[int, Scores]:
         """The snapshots that have this evaluation, by their frames, in order."""
         found: dict[int, Scores] = {}
         for path in self._score_files(evaluation):
-            records = read(path, list[Scores])
+            records = _read_scores(path)
             if records is None:  # The worker has just replaced it with a longer one.
-                if path.is_symlink():
-                    raise DamagedFile(path, "a link to nothing")
                 return self.scores(evaluation)
-            if path.name != _score_file_name(records):
-                raise DamagedFile(path, "it holds other scores than its name says")
             found |= {record.frames: record for record in records}
         return dict(sorted(found.items()))
 
@@ -76,6 +76,17 @@ class RunFolder:
         for old in set(replaced) - {path}:
             old.unlink()
 
+    def set_aside_damaged_scores(self) -> list[DamagedFile]:
+        """Rename the score files that cannot be read, so that they can be computed again."""
+        errors = []
+        for path in sorted(self.path.glob("scores/*.json")):
+            try:
+                _read_scores(path)
+            except DamagedFile as error:
+                path.rename(path.with_suffix(".damaged"))
+                errors.append(error)
+        return errors
+
     def snapshot_path(self, frames: int) -> Path:
         return self.path / "snapshots" / f"{frames}.pt"
 
@@ -87,8 +98,20 @@ class RunFolder:
         return self.path / "checkpoint"
 
     @property
+    def started_path(self) -> Path:
+        return self.path / "started.json"
+
+    @property
+    def trained_path(self) -> Path:
+        return self.path / "trained.json"
+
+    @property
     def failure_path(self) -> Path:
         return self.path / "failure.json"
+
+    @property
+    def log_path(self) -> Path:
+        return self.path / "worker.log"
 
     def _score_files(self, evaluation: str) -> list[Path]:
         folder, stem = self.path / "scores", file_name(evaluation)
@@ -97,6 +120,15 @@ class RunFolder:
         except FileNotFoundError:
             return []
         return [folder / name for name in sorted(names) if name.rsplit(".", 2)[::2] == [stem, "json"]]
+
+
+def _read_scores(path: Path) -> list[Scores] | None:
+    records = read(path, list[Scores])
+    if records is None and path.is_symlink():
+        raise DamagedFile(path, "a link to nothing")
+    if records is not None and path.name != _score_file_name(records):
+        raise DamagedFile(path, "it holds other scores than its name says")
+    return records
 
 
 def _score_file_name(records: list[Scores]) -> str:

@@ -1,0 +1,81 @@
+"""The cores, memory and GPUs that this process may use."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from usra_bench.errors import InputError
+from usra_bench.runner.units import counted
+
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+GPU_THREADS = 4
+"""Beside a GPU the host only simulates and gathers batches, which more threads do not speed up."""
+
+
+@dataclass(frozen=True)
+class Hardware:
+    cores: int
+    memory: int
+    """Bytes that can be had now."""
+    gpus: dict[str, int]
+    """Device name to its free bytes. Empty when runs go on the CPU."""
+
+    @classmethod
+    def find(cls, gpus: dict[str, int]) -> "Hardware":
+        # A container or a Slurm job sees all of the host's cores and memory, and is held to its cgroup's.
+        affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        quotas = [max(1, round(quota / period)) for quota, period in _cgroup_limits("cpu", "cpu.max")]
+        limits = [
+            limit
+            for name in ("memory.max", "memory.limit_in_bytes")
+            for (limit,) in _cgroup_limits("memory", name)
+        ]
+        return cls(min([affinity, *quotas]), min([psutil.virtual_memory().available, *limits]), gpus)
+
+    @property
+    def device(self) -> str:
+        """The roomiest device, which stands for them all in estimates."""
+        return max(self.gpus, key=self.gpus.__getitem__, default="cpu")
+
+    def default_threads(self, runs: int) -> int:
+        """Thread count changes float32 sums, so it follows the suite's size and not what is left to do."""
+        threads = max(1, self.cores // runs)
+        return min(threads, GPU_THREADS) if self.gpus else threads
+
+
+def _cgroup_limits(controller: str, name: str) -> Iterator[tuple[int, ...]]:
+    """The limits in the file `name` of this process's cgroup and of those above it."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", controller):
+            for level in (Path(group), *Path(group).parents):
+                path = CGROUP_ROOT / controllers / level.relative_to("/") / name
+                if path.exists() and "max" not in (words := path.read_text().split()):
+                    yield tuple(map(int, words))
+
+
+def check_device(choice: str) -> None:
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]*))?", choice):
+        raise InputError(f"unknown device {choice!r}. Choose from: auto, cpu, cuda, cuda:N.")
+
+
+def find_gpus(choice: str) -> dict[str, int]:
+    """The GPUs that `--device` selects, with their free bytes. This starts CUDA on each."""
+    check_device(choice)
+    if choice == "cpu":
+        return {}
+    import torch
+
+    visible = [f"cuda:{index}" for index in range(torch.cuda.device_count() * torch.cuda.is_available())]
+    chosen = [name for name in visible if choice in ("auto", "cuda", name)]
+    if not chosen and choice != "auto":
+        raise InputError(
+            f"--device {choice}: torch {torch.__version__} sees {counted(len(visible), 'GPU')}. "
+            "Check the driver and CUDA_VISIBLE_DEVICES, or use --device cpu."
+        )
+    return {name: torch.cuda.mem_get_info(name)[0] for name in chosen}

@@ -1,0 +1,1 @@
+"""Running each task as a job of a Slurm array."""

@@ -1,0 +1,115 @@
+"""What to ask Slurm for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from math import ceil
+from typing import Any
+
+from usra_bench.errors import InputError
+from usra_bench.runner.slurm.commands import describe_partition, minutes
+from usra_bench.runner.tasks import Task
+from usra_bench.runner.units import counted, duration
+
+DEFAULT_MINUTES = 240
+WARNING_SECONDS = 120
+SHORTEST_MINUTES = 5
+"""Slurm may send its warning a minute early, which leaves this limit two minutes of work."""
+MEMORY_MARGIN = 1.25
+OURS = frozenset({"array", "dependency", "job-name", "no-requeue", "ntasks", "signal"})
+"""The sbatch options that finding, ordering and requeueing the jobs rest on."""
+
+
+@dataclass(frozen=True)
+class Slurm:
+    """Each job's resources. What is left out follows the partition and the runs' estimated needs."""
+
+    partition: str | None = None
+    time: str | None = None
+    gpus: str | None = None
+    """As sbatch's --gres=gpu: takes it: a count, or type:count."""
+    cpus: int | None = None
+    memory: str | None = None
+    sbatch: Mapping[str, str | bool] = field(default_factory=dict)
+    """Other sbatch options, by their long names."""
+    detach: bool = False
+
+
+class Resources:
+    """A `Slurm` checked against the cluster, with the defaults filled in."""
+
+    def __init__(self, options: Slurm, device: str) -> None:
+        if not find_spec("submitit"):
+            raise InputError("--executor slurm needs submitit: install usra-bench with its `slurm` extra")
+        self.options = options
+        for name in OURS & {name.replace("_", "-") for name in options.sbatch}:
+            raise InputError(f"--sbatch {name}: usra-bench sets this itself")
+        if any(
+            "\n" in str(value)
+            for value in [*vars(options).values(), *options.sbatch, *options.sbatch.values()]
+        ):
+            raise InputError("a Slurm option cannot hold a line break")
+        if device.startswith("cuda:"):
+            raise InputError(f"--device {device}: Slurm chooses each job's GPU, so use --device cuda")
+        self.partition = describe_partition(options.partition or str(options.sbatch.get("partition", "")))
+        self.minutes = self._time_limit()
+
+        asked_elsewhere = any(
+            "gpu" in f"{name}={value}"
+            for name, value in options.sbatch.items()
+            if name.startswith(("gres", "gpus"))
+        )
+        usual = device == "cuda" or (device == "auto" and self.partition.has_gpus)
+        self.gpus = options.gpus or str(int(usual and not asked_elsewhere))
+        self.device = (
+            "cuda"
+            if device == "cuda" or (device == "auto" and (self.gpus != "0" or asked_elsewhere))
+            else "cpu"
+        )
+
+    def _time_limit(self) -> int:
+        most = self.partition.minutes
+        if self.options.time is None:
+            return min(DEFAULT_MINUTES, most or DEFAULT_MINUTES)
+        limit = minutes(self.options.time)
+        if limit is None:
+            raise InputError(f"--time {self.options.time}: give minutes, HH:MM:SS or DAYS-HH, as for sbatch")
+        if limit < SHORTEST_MINUTES:
+            raise InputError(
+                f"--time {self.options.time} is {limit} min, and a job needs at least {SHORTEST_MINUTES}"
+            )
+        if most and limit > most:
+            raise InputError(
+                f"--time {self.options.time} is over the partition's limit of {most} min. "
+                "A shorter limit loses nothing, since a job that runs out of time is requeued."
+            )
+        return limit
+
+    def describe(self, tasks: Sequence[Task]) -> str:
+        asked = self.parameters(tasks)
+        parts = [counted(asked["cpus_per_task"], "core"), asked["gres"], asked["mem"], f"{self.minutes} min"]
+        longest = duration(max(task.needs.seconds for task in tasks))
+        return f"Each job asks for {', '.join(filter(None, parts))}. The longest run takes roughly {longest}."
+
+    def parameters(self, tasks: Sequence[Task]) -> dict[str, Any]:
+        """For submitit's SlurmExecutor, for one array of these tasks."""
+        options = self.options
+        memory = options.memory
+        if (
+            not memory
+            and self.partition.counts_memory
+            and not any(name.startswith("mem") for name in options.sbatch)
+        ):
+            # The extra gigabyte is for the two processes that watch over the worker.
+            memory = f"{ceil(MEMORY_MARGIN * max(task.needs.host_bytes for task in tasks) / 2**30) + 1}G"
+        return {
+            "partition": options.partition,
+            "time": self.minutes,
+            "gres": None if self.gpus == "0" else f"gpu:{self.gpus}",
+            "cpus_per_task": options.cpus or max(task.threads for task in tasks),
+            "mem": memory,
+            "signal_delay_s": WARNING_SECONDS,
+            "stderr_to_stdout": True,
+            "wckey": None,
+            "additional_parameters": {"requeue": True, **options.sbatch},
+        }

@@ -1,0 +1,44 @@
+"""The unit that the runner schedules: a job, its folder, what it lacks and what that will take."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from usra_bench.contracts import Spec
+from usra_bench.runner.completion import Remaining
+from usra_bench.store import RunFolder
+from usra_bench.suite.jobs import Job
+
+
+@dataclass(frozen=True)
+class Needs:
+    host_bytes: int = 0
+    device_bytes: int = 0
+    peak_disk_bytes: int = 0
+    """While it runs, with the checkpoint's replay."""
+    kept_disk_bytes: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: str
+    job: Job
+    folder: RunFolder
+    left: Remaining
+    threads: int
+    needs: Needs
+
+    @property
+    def source(self) -> str | None:
+        """The id of the run that must be trained before this one can start."""
+        return self.job.run.encoder_from if self.left.training else None
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all the workers of one command have in common."""
+
+    plugins: tuple[Path, ...]
+    loggers: tuple[Spec, ...]
+    checkpoint_seconds: float
+    silence_seconds: float
