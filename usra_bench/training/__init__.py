@@ -1,1 +1,1 @@
-"""training."""
+"""The one learner that runs every method, with its replay, acceleration and evaluation."""

@@ -1,3 +1,6 @@
 from usra_bench.hookspecs import Components
+from usra_bench_plugins.agents.sac import SoftActorCritic
 
-COMPONENTS: Components = {}
+COMPONENTS: Components = {
+    "sac": SoftActorCritic,
+}

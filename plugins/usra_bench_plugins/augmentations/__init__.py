@@ -1,3 +1,11 @@
 from usra_bench.hookspecs import Components
+from usra_bench_plugins.augmentations.color_jitter import ColorJitter
+from usra_bench_plugins.augmentations.random_conv import RandomConv
+from usra_bench_plugins.augmentations.windows import RandomCrop, RandomShift
 
-COMPONENTS: Components = {}
+COMPONENTS: Components = {
+    "random_shift": RandomShift,
+    "random_crop": RandomCrop,
+    "random_conv": RandomConv,
+    "color_jitter": ColorJitter,
+}

@@ -1,3 +1,7 @@
 from usra_bench.hookspecs import Components
+from usra_bench_plugins.encoders.convolutional import Deep, Small
 
-COMPONENTS: Components = {}
+COMPONENTS: Components = {
+    "deep": Deep,
+    "small": Small,
+}

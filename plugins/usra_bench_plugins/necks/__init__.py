@@ -1,3 +1,6 @@
 from usra_bench.hookspecs import Components
+from usra_bench_plugins.necks.split_latent import SplitLatent
 
-COMPONENTS: Components = {}
+COMPONENTS: Components = {
+    "split_latent": SplitLatent,
+}

@@ -1,0 +1,42 @@
+import torch
+from pydantic import NonNegativeInt
+from torch import Tensor
+
+from usra_bench.contracts.learning import Augmentation
+
+
+def window(images: Tensor, corners: Tensor, size: int) -> Tensor:
+    """Each row's square of `size` from its corner [B, 2], repeating the edge outside the image."""
+    count, channels, height, width = images.shape
+    steps = torch.arange(size, device=images.device)
+    rows = (corners[:, :1] + steps).clamp(0, height - 1) + height * torch.arange(count, device=images.device)[
+        :, None
+    ]
+    columns = (corners[:, 1:] + steps).clamp(0, width - 1)
+    pixels = images.movedim(1, -1).reshape(-1, channels)
+    chosen = pixels.index_select(0, (width * rows[:, :, None] + columns[:, None, :]).flatten())
+    return chosen.view(count, size, size, channels).movedim(-1, 1)
+
+
+class RandomShift(Augmentation):
+    """Pads by edge replication, and crops back at a whole-pixel offset."""
+
+    def __init__(self, *, pad: NonNegativeInt = 4) -> None:
+        super().__init__()
+        self.pad = pad
+
+    def forward(self, images: Tensor) -> Tensor:
+        corners = torch.randint(-self.pad, self.pad + 1, (len(images), 2), device=images.device)
+        return window(images, corners, images.shape[-1])
+
+
+class RandomCrop(Augmentation):
+    """Crops the method's `image_size` out of an image rendered with its `render_margin`."""
+
+    def __init__(self, image_size: int) -> None:
+        super().__init__()
+        self.size = image_size
+
+    def forward(self, images: Tensor) -> Tensor:
+        corners = torch.randint(images.shape[-1] - self.size + 1, (len(images), 2), device=images.device)
+        return window(images, corners, self.size)

@@ -1,0 +1,62 @@
+from typing import Annotated
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from usra_bench.contracts.learning import Encoder
+from usra_bench.errors import InputError
+from usra_bench_plugins.layers import convolution
+
+Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=64)]
+
+
+class Deep(Encoder):
+    """Unpadded 3 x 3 convolutions, the first with stride 2. The defaults are the paper's encoder."""
+
+    def __init__(
+        self,
+        input_shape: tuple[int, int, int],
+        *,
+        layers: Annotated[int, Field(ge=1, le=64)] = 11,
+        channels: PositiveInt = 32,
+        centred: bool = False,
+        final_relu: bool = False,
+    ) -> None:
+        super().__init__()
+        self.centred, self.final_relu = centred, final_relu
+        self.first = convolution(input_shape[0], channels, stride=2)
+        self.rest = nn.ModuleList(convolution(channels, channels) for _ in range(layers - 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = self.first(images - 0.5 if self.centred else images)
+        for layer in self.rest:
+            x = layer(x.relu_())
+        return x.relu() if self.final_relu else x
+
+
+class Small(Encoder):
+    """A few strided convolutions, each with a ReLU, on centred pixels: many times cheaper than `deep`."""
+
+    def __init__(
+        self,
+        input_shape: tuple[int, int, int],
+        *,
+        channels: Sizes = (16, 32, 32),
+        kernels: Sizes = (3, 3, 3),
+        strides: Sizes = (2, 2, 1),
+    ) -> None:
+        super().__init__()
+        if not len(channels) == len(kernels) == len(strides):
+            raise InputError("channels, kernels and strides need one value for each layer", ("channels",))
+        sizes = zip((input_shape[0], *channels[:-1]), channels, kernels, strides, strict=True)
+        self.layers = nn.ModuleList(nn.Conv2d(*size) for size in sizes)
+        for name, parameter in self.named_parameters():
+            with torch.no_grad():
+                nn.init.orthogonal_(parameter, 2**0.5) if name.endswith("weight") else parameter.zero_()
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = images - 0.5
+        for layer in self.layers:
+            x = layer(x).relu_()
+        return x

@@ -1,0 +1,60 @@
+"""Test-time training, as in PAD."""
+
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from usra_bench.contracts.learning import Batch
+from usra_bench.suite.method import Adaptation, Phase
+from usra_bench.training.learner import trained_by
+from usra_bench.training.policy import Policy
+
+
+class AdaptingPolicy(Policy):
+    """A copy of a policy, for one episode, that learns from each transition without its reward."""
+
+    def __init__(self, policy: Policy, adaptation: Adaptation) -> None:
+        self.run, self.device, self.model = policy.run, policy.device, deepcopy(policy.model)
+        self.batch_size = adaptation.batch_size
+        trained = trained_by(self.model, adaptation.loss, Phase())
+        self.loss, self.view = self.model.named_losses()[adaptation.loss], self.model.view(trainable=trained)
+        parameters = [parameter for name, parameter in self.model.parts().items() if name in trained]
+        self.optimizer = torch.optim.Adam(parameters, adaptation.learning_rate, fused=True)
+        self.previous: tuple[Tensor, Tensor] | None = None
+
+    def act(self, observation: np.ndarray) -> np.ndarray:
+        images = self.images(observation)
+        if self.previous:
+            self._learn(*self.previous, images)
+        action = super().act(observation)
+        self.previous = images, torch.as_tensor(action, device=self.device)
+        return action
+
+    def _learn(self, observation: Tensor, action: Tensor, next_observation: Tensor) -> None:
+        memory = _OneObservation(observation)
+        rows = memory.draw(self.batch_size)
+        batch = Batch(
+            observation=self.model.augmentation(observation[rows]),
+            action=action[rows],
+            reward=torch.zeros_like(rows, dtype=torch.float32),
+            discount=torch.zeros_like(rows, dtype=torch.float32),
+            next_observation=self.model.augmentation(next_observation[rows]),
+            rows=rows,
+            memory=memory,
+        )
+        self.optimizer.zero_grad()
+        self.loss(self.view, batch).value.backward()
+        self.optimizer.step()
+
+
+class _OneObservation:
+    def __init__(self, observation: Tensor) -> None:
+        self.observation = observation
+
+    def draw(self, count: int) -> Tensor:
+        return torch.zeros(count, dtype=torch.int64, device=self.observation.device)
+
+    def observations(self, rows: Tensor) -> Tensor:
+        return self.observation[rows]

@@ -1,0 +1,136 @@
+"""Whether a method's parts fit together, and what a run will need, from one update on shapes alone."""
+
+from typing import NamedTuple
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from usra_bench.envs.tasks import action_size
+from usra_bench.errors import InputError
+from usra_bench.registry import Registry
+from usra_bench.suite.jobs import SNAPSHOTS, Job
+from usra_bench.suite.method import Method
+from usra_bench.training.acceleration import Accelerator
+from usra_bench.training.hardware import has_bfloat16
+from usra_bench.training.learner import Learner, cached_features
+from usra_bench.training.model import Model
+from usra_bench.training.replay import Replay, fits_on, layout, size_in_bytes
+from usra_bench.training.trainer import EPISODE_FRAMES, replay_layout
+
+# Typical figures, for estimates only. `usra-bench speed` measures a machine.
+FLOPS = {"cpu": 60e9, "cpu with bfloat16": 150e9, "cuda": 100e12}
+UPDATE_OVERHEAD_SECONDS = {"cpu": 4e-3, "cuda": 0.6e-3}
+FRAME_SECONDS, PIXEL_SECONDS = 0.1e-3, 0.06e-6
+PROCESS_BYTES = {"cpu": 1 * 2**30, "cuda": 4 * 2**30}
+CUDA_CONTEXT_BYTES = 2**30
+
+
+class Cost(NamedTuple):
+    host_bytes: int
+    device_bytes: int
+    disk_bytes: int
+    train_seconds: float
+    evaluate_seconds: float
+
+
+class Work(NamedTuple):
+    update_flops: dict[str, float]
+    """For each phase, averaged over its cadence."""
+    act_flops: float
+    weight_bytes: int
+    activation_bytes: int
+    cached_features: int
+
+
+_known: dict[tuple[str, int], Work] = {}
+
+
+def check(method: Method, registry: Registry, action_size: int) -> Work:
+    """Raises InputError for a pairing with no meaning."""
+    key = method.model_dump_json(), action_size
+    if key not in _known:
+        try:
+            _known[key] = _rehearse(method, registry, action_size, torch.device("meta"))
+        except (
+            RuntimeError,
+            TypeError,
+        ):  # Either a real fault, or a plugin that needs values and not shapes.
+            try:
+                _known[key] = _rehearse(method, registry, action_size, torch.device("cpu"))
+            except RuntimeError as error:
+                raise InputError(f"the method's parts do not fit together: {error}") from error
+    return _known[key]
+
+
+def _rehearse(method: Method, registry: Registry, action_size: int, device: torch.device) -> Work:
+    with device:
+        model = Model(method, registry, action_size)
+    model.to(device)
+    replay = Replay(layout(method, action_size, 1, 1, cached_features(model)), device)
+    for name, table in replay.tables.items():
+        replay.append(name, torch.zeros_like(table))
+    learner = Learner(model, replay, Accelerator(model, device, lambda _: None))
+    flops, saved = {}, [0]
+
+    def count_saved(tensor: torch.Tensor) -> torch.Tensor:
+        saved[-1] += tensor.nbytes
+        return tensor
+
+    for name, phase in method.phases:
+        learner.enter(name)
+        batch, flops[name] = learner.sample(), 0.0
+        for update in (method.updates[key] for key in phase.run):
+            for loss in sorted(update.minimize):
+                saved.append(0)
+                with (
+                    FlopCounterMode(display=False) as counter,
+                    torch.autograd.graph.saved_tensors_hooks(count_saved, lambda t: t),
+                ):
+                    try:
+                        learner.backward(loss, 1.0, batch)
+                    except InputError as error:
+                        raise InputError(str(error), ("losses", loss, *error.key)) from error
+                flops[name] += counter.get_total_flops() / (update.every if name == "learn" else 1)
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        images = torch.zeros(
+            1, 3 * method.stacked_images, method.image_size, method.image_size, device=device
+        )
+        model.eval().networks.agent.act(model.networks.encode(images), explore=True)
+    weights = sum(parameter.nbytes for parameter in model.parameters())
+    return Work(flops, counter.get_total_flops(), weights, max(saved), cached_features(model))
+
+
+def estimate(job: Job, registry: Registry, device: str) -> Cost:
+    """On a CPU, the times are for one core."""
+    run, method, where = job.run, job.run.method, torch.device(device)
+    work = check(method, registry, action_size(run.task))
+    rate = FLOPS["cpu with bfloat16" if where.type == "cpu" and has_bfloat16(where) else where.type]
+    pixels = (method.image_size + method.render_margin) ** 2
+    agent_step = run.action_repeat * FRAME_SECONDS + pixels * PIXEL_SECONDS + work.act_flops / rate
+
+    agent_steps = run.frames / run.action_repeat
+    acting = max(0.0, agent_steps - method.random_agent_steps)
+    updates = {
+        "pretrain": method.phases.pretrain.updates,
+        "learn": method.phases.learn.updates + acting / method.agent_steps_per_update,
+    }
+    updating = sum(
+        n * (work.update_flops[p] / rate + UPDATE_OVERHEAD_SECONDS[where.type]) for p, n in updates.items()
+    )
+    simulating = agent_steps * agent_step
+    episodes = sum(e.episodes for e in job.final) * (2 if job.select_by else 1)
+    episodes += sum(e.episodes for e in job.curves) * job.curve_points
+    adapting = work.update_flops["learn"] / rate / 8 if method.adapt else 0.0
+    evaluating = episodes * EPISODE_FRAMES / run.action_repeat * (agent_step + adapting)
+
+    tables = replay_layout(run, work.cached_features)
+    replay = size_in_bytes(tables)
+    networks = (
+        6 * work.weight_bytes + 2 * work.activation_bytes
+    )  # With targets, gradients and Adam's moments.
+    disk = replay + (SNAPSHOTS + 8) * work.weight_bytes
+    if where.type == "cpu":
+        return Cost(PROCESS_BYTES["cpu"] + replay + networks, 0, disk, updating + simulating, evaluating)
+    on_device = replay if fits_on(where, tables) else 0
+    host = PROCESS_BYTES["cuda"] + replay - on_device
+    return Cost(host, CUDA_CONTEXT_BYTES + on_device + networks, disk, max(updating, simulating), evaluating)

@@ -1,0 +1,81 @@
+"""Episodes in lock step, with one batched forward pass for each agent step."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from usra_bench.envs.environment import Environment
+from usra_bench.registry import Registry
+from usra_bench.suite.jobs import Evaluation, Run
+from usra_bench.training import hardware
+from usra_bench.training.adaptation import AdaptingPolicy
+from usra_bench.training.episodes import environment_seed, make_environments
+from usra_bench.training.policy import Policy
+
+LOCK_STEP = 32
+"""The most episodes played at once."""
+
+Watcher = Callable[[np.ndarray], object]
+"""Sees the first episode's observation [3 x stacked images, size, size] at each agent step."""
+
+
+def evaluate(
+    policy: Policy, evaluation: Evaluation, registry: Registry, watch: Watcher = lambda _: None
+) -> list[float]:
+    """The return of each episode."""
+    width = 1 if evaluation.adapt else min(LOCK_STEP, evaluation.episodes)  # Adapted weights are per episode.
+    environments = make_environments(policy.run, registry, evaluation.domain, evaluation.assets, width)
+    seed = environment_seed(policy.run, evaluation.stream)
+    returns: list[float] = []
+    with own_random_stream(policy, seed):
+        for first in range(0, evaluation.episodes, width):
+            player = AdaptingPolicy(policy, evaluation.adapt) if evaluation.adapt else policy
+            returns += _play(player, environments[: evaluation.episodes - first], seed, first, watch)
+    return returns
+
+
+def observe(policy: Policy, evaluation: Evaluation, registry: Registry) -> list[np.ndarray]:
+    """The observations of the evaluation's first episode."""
+    seen: list[np.ndarray] = []
+    evaluate(policy, evaluation.model_copy(update={"episodes": 1}), registry, lambda o: seen.append(o.copy()))
+    return seen
+
+
+def record(policy: Policy, run: Run, evaluation: Evaluation, registry: Registry) -> list[np.ndarray]:
+    """The images [size, size, 3] of the evaluation's first episode."""
+    return [observation[-3:].transpose(1, 2, 0) for observation in observe(policy, evaluation, registry)]
+
+
+@contextmanager
+def own_random_stream(policy: Policy, seed: int) -> Iterator[None]:
+    """Leaves training's random numbers as they were, so that evaluating never changes a run."""
+    state = hardware.random_state(policy.device)
+    hardware.seed_everything(seed)
+    try:
+        yield
+    finally:
+        hardware.set_random_state(state, policy.device)
+
+
+def _play(
+    policy: Policy, environments: Sequence[Environment], seed: int, first: int, watch: Watcher
+) -> list[float]:
+    images = np.stack([environment.reset(seed, first + i) for i, environment in enumerate(environments)])
+    stacks = np.tile(images, policy.run.method.stacked_images)  # [episodes, size, size, 3 x stacked]
+    returns, playing = [0.0] * len(environments), list(range(len(environments)))
+    while playing:
+        observations = stacks.transpose(0, 3, 1, 2)
+        watch(observations[0])
+        actions = policy.act(observations)
+        for i in list(playing):
+            images[i], reward, terminated, truncated = environments[i].step(actions[i])
+            returns[i] += float(reward)
+            if terminated or truncated:
+                playing.remove(i)
+        # Moving all bytes back by one pixel ages every stack at once; the newest slot is then rewritten.
+        flat = stacks.reshape(-1)
+        flat[:-3] = flat[3:]
+        for channel in range(3):
+            stacks[..., channel - 3] = images[..., channel]
+    return returns

@@ -1,0 +1,67 @@
+"""Devices, precision and random state."""
+
+import random
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+
+from usra_bench.store.records import Machine
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether bfloat16 is native here. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def describe(device: torch.device, precision: str, threads: int) -> Machine:
+    return Machine(
+        versions={name: version(name) for name in ("usra-bench", "torch", "mujoco", "dm_control", "numba")},
+        device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        precision="bfloat16" if precision == "auto" and has_bfloat16(device) else "float32",
+        threads=threads,
+    )
+
+
+def configure(device: torch.device, machine: Machine) -> bool:
+    """Sets this process up as the run's record says. Returns whether to compute in bfloat16."""
+    bfloat16 = machine.precision == "bfloat16" and has_bfloat16(device)
+    torch.set_num_threads(machine.threads)
+    # Adam's averages for dead units decay into denormals, which CPUs compute many times slower.
+    torch.set_flush_denormal(True)
+    if device.type == "cuda":
+        torch.cuda.set_device(device.index or 0)
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = bfloat16
+    return bfloat16
+
+
+def seed_everything(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    torch.manual_seed(seed)
+
+
+def host_random_state() -> dict[str, Any]:
+    """The global generators that a plugin might draw from, as plain data."""
+    name, keys, *rest = np.random.get_state()
+    return {
+        "python": random.getstate(),
+        "numpy": (name, np.asarray(keys).tolist(), *rest),
+        "torch": torch.get_rng_state().numpy().tobytes(),
+    }
+
+
+def random_state(device: torch.device) -> dict[str, Any]:
+    return host_random_state() | {"cuda": torch.cuda.get_rng_state(device) if device.type == "cuda" else None}
+
+
+def set_random_state(state: dict[str, Any], device: torch.device) -> None:
+    random.setstate(state["python"])
+    np.random.set_state(state["numpy"])
+    torch.set_rng_state(torch.frombuffer(bytearray(state["torch"]), dtype=torch.uint8))
+    if device.type == "cuda" and state["cuda"] is not None:
+        torch.cuda.set_rng_state(state["cuda"], device)

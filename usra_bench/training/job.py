@@ -1,0 +1,143 @@
+"""Does whatever a job still lacks: training, snapshots, evaluations and pictures."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from time import monotonic
+
+import torch
+
+from usra_bench.contracts import Spec
+from usra_bench.contracts.logger import Logger
+from usra_bench.registry import Registry
+from usra_bench.store import RunFolder, best_frames
+from usra_bench.store.records import Metrics, Started, Trained
+from usra_bench.suite.jobs import Job
+from usra_bench.training import hardware
+from usra_bench.training.checkpoints import Checkpoints, load_encoder, save_tensors, snapshot
+from usra_bench.training.progress import Progress, Reporter, Stopped
+from usra_bench.training.scoring import Scorer
+from usra_bench.training.trainer import Trainer
+
+METRICS_LINES = 200
+"""About how many lines a run's log gets."""
+
+
+def execute(
+    job: Job,
+    folder: RunFolder,
+    registry: Registry,
+    *,
+    device: str,
+    threads: int,
+    loggers: Sequence[Spec] = (),
+    run_name: str = "",
+    report: Callable[[Progress], None] = lambda _: None,
+    should_stop: Callable[[], bool] = lambda: False,
+    checkpoint_seconds: float = 300,
+) -> None:
+    """Raises Stopped, after a checkpoint, once `should_stop` is true. The caller holds the folder's lock."""
+    run, where = job.run, torch.device(device)
+    started = folder.started()
+    if started is None:
+        machine = hardware.describe(where, run.precision, threads)
+        started = Started(run=run.model_dump(mode="json"), machine=machine)
+        folder.write_started(started)
+    bfloat16 = hardware.configure(where, started.machine)
+    reporter = Reporter(report, should_stop)
+    scorer = Scorer(job, folder, registry, where, bfloat16, reporter)
+
+    if not folder.trained():
+        with ExitStack() as stack:
+            context = {"folder": folder.path / "logs", "run_name": run_name or run.id}
+            built = [registry.build("logger", spec, **context) for spec in loggers]
+            for logger in built:
+                stack.callback(logger.close)
+            trainer = Trainer(run, registry, where, bfloat16, reporter.notify)
+            Training(trainer, folder, scorer, reporter, built).finish(checkpoint_seconds)
+            del trainer  # Frees the replay.
+    shutil.rmtree(folder.checkpoint_path, ignore_errors=True)
+
+    reporter.update("evaluating", run.frames)
+    for frames in run.snapshot_frames(job.curve_points):
+        scorer.score(job.curves, frames)
+    scorer.score(job.final, run.frames)
+    if job.select_by:
+        scorer.score(job.final, best_frames(folder.scores(job.select_by)))
+    if job.media:
+        scorer.illustrate()
+
+
+class Training:
+    """Ticks a trainer to the end of its budget, keeping its log, snapshots and checkpoints."""
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        folder: RunFolder,
+        scorer: Scorer,
+        reporter: Reporter,
+        loggers: Sequence[Logger],
+    ) -> None:
+        self.trainer, self.folder, self.scorer = trainer, folder, scorer
+        self.reporter, self.loggers, self.run = reporter, loggers, trainer.run
+        self.checkpoints = Checkpoints(folder.checkpoint_path, trainer.replay)
+        self.log: list[Metrics] = []
+        self.seconds = 0.0
+        self.due = self.run.snapshot_frames()
+        if state := self.checkpoints.load():
+            trainer.load_state_dict(state["trainer"])
+            self.log = [Metrics(**line) for line in state["log"]]
+            self.seconds, self.due = state["seconds"], state["due"]
+        elif self.run.encoder_from:
+            donor = RunFolder(folder.path.with_name(self.run.encoder_from))
+            load_encoder(trainer.learner, donor.snapshot_path(self.run.frames))
+
+    def finish(self, checkpoint_seconds: float) -> None:
+        trainer, saved = self.trainer, monotonic()
+        try:
+            while True:
+                while self.due and trainer.frames >= self.due[0]:
+                    self._keep_snapshot(self.due[0])
+                    self.due.pop(0)
+                if not self.due:
+                    break
+                if monotonic() - saved > checkpoint_seconds:
+                    self._checkpoint()
+                    saved = monotonic()
+                self._tick()
+        except Stopped:
+            self._checkpoint()
+            raise
+        self.folder.write_trained(
+            Trained(frames=self.run.frames, updates=trainer.updates, seconds=self.seconds)
+        )
+
+    def _tick(self) -> None:
+        trainer, start = self.trainer, monotonic()
+        trainer.tick()
+        self.seconds += monotonic() - start
+        logged = self.log[-1].frames if self.log else 0
+        if trainer.frames >= min(self.run.frames, logged + max(1000, self.run.frames // METRICS_LINES)):
+            values = trainer.take_metrics()
+            self.log.append(
+                Metrics(frames=trainer.frames, updates=trainer.updates, seconds=self.seconds, values=values)
+            )
+            for logger in self.loggers:
+                logger.log(trainer.frames, values)
+        self.reporter.update(trainer.stage, trainer.frames, trainer.counters.last_return)
+
+    def _keep_snapshot(self, frames: int) -> None:
+        self.trainer.check_finite()
+        save_tensors(snapshot(self.trainer.model), self.folder.snapshot_path(frames))
+        self.folder.write_metrics(self.log)
+        if frames in self.run.snapshot_frames(self.scorer.job.curve_points):
+            # Afresh, since a GPU does not repeat the updates since a checkpoint bit for bit.
+            self.scorer.score(self.scorer.job.curves, frames, afresh=True)
+
+    def _checkpoint(self) -> None:
+        self.trainer.check_finite()
+        log = [line.model_dump() for line in self.log]
+        self.checkpoints.save(
+            {"trainer": self.trainer.state_dict(), "log": log, "seconds": self.seconds, "due": self.due}
+        )

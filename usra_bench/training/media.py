@@ -1,0 +1,34 @@
+"""Pictures that a report shows, stored by the run because they need torch or MuJoCo."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import torch
+from PIL import Image
+
+from usra_bench.training.evaluation import own_random_stream
+from usra_bench.training.images import centre_crop
+from usra_bench.training.policy import Policy
+
+PICTURED_OBSERVATIONS = 6
+
+
+def save_animation(images: Sequence[np.ndarray], file: Path | IO[bytes]) -> None:
+    first, *rest = (Image.fromarray(image).quantize(method=Image.Quantize.FASTOCTREE) for image in images)
+    first.save(file, "GIF", save_all=True, append_images=rest, duration=50, loop=0)
+
+
+@torch.no_grad()
+def loss_pictures(policy: Policy, observations: Sequence[np.ndarray]) -> dict[str, Image.Image]:
+    """Each loss's picture, drawn from observations spread over an episode."""
+    chosen = np.linspace(0, len(observations) - 1, PICTURED_OBSERVATIONS).astype(int)
+    images = centre_crop(policy.images(np.stack(observations)[chosen]), policy.run.method.image_size)
+    pictures = {}
+    with own_random_stream(policy, policy.run.seed):
+        for name, loss in policy.model.named_losses().items():
+            if (picture := loss.picture(policy.model.networks, images)) is not None:
+                pixels = (255 * picture.clamp(0, 1)).round().byte().permute(1, 2, 0)
+                pictures[name] = Image.fromarray(pixels.cpu().numpy())
+    return pictures

@@ -1,0 +1,69 @@
+"""Evaluates and illustrates a run's stored snapshots."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from time import monotonic
+
+import torch
+
+from usra_bench.registry import Registry
+from usra_bench.store import RunFolder
+from usra_bench.store.atomic import atomic_write
+from usra_bench.store.records import Scores
+from usra_bench.suite.jobs import Evaluation, Job
+from usra_bench.training.checkpoints import load_snapshot
+from usra_bench.training.evaluation import evaluate, observe, record
+from usra_bench.training.media import loss_pictures, save_animation
+from usra_bench.training.policy import Policy
+from usra_bench.training.progress import Reporter
+
+
+class Scorer:
+    def __init__(
+        self,
+        job: Job,
+        folder: RunFolder,
+        registry: Registry,
+        device: torch.device,
+        bfloat16: bool,
+        reporter: Reporter,
+    ) -> None:
+        self.job, self.folder, self.registry = job, folder, registry
+        self.device, self.bfloat16, self.reporter = device, bfloat16, reporter
+
+    @cached_property
+    def policy(self) -> Policy:
+        return Policy(self.job.run, self.registry, self.device, self.bfloat16)
+
+    def _load(self, frames: int) -> Policy:
+        load_snapshot(self.policy.model, self.folder.snapshot_path(frames))
+        return self.policy
+
+    def score(self, evaluations: Sequence[Evaluation], frames: int, afresh: bool = False) -> None:
+        wanted = [e for e in evaluations if afresh or frames not in self.folder.scores(e.id)]
+        if not wanted:
+            return
+        policy = self._load(frames)
+        for evaluation in wanted:
+            start = monotonic()
+            returns = evaluate(policy, evaluation, self.registry, lambda _: self.reporter.pulse())
+            scores = Scores(
+                evaluation=evaluation.id, frames=frames, returns=returns, seconds=monotonic() - start
+            )
+            self.folder.write_scores(scores)
+
+    def illustrate(self) -> None:
+        """The animations come last, since they mark the pictures as complete too."""
+        run, path = self.job.run, self.folder.media_path
+        wanted = [e for e in self.job.final if not path(f"{e.id}.gif").exists()]
+        if not wanted:
+            return
+        policy = self._load(run.frames)
+        at_home = wanted[0].model_copy(update={"domain": run.method.train_domain, "adapt": None})
+        for name, picture in loss_pictures(policy, observe(policy, at_home, self.registry)).items():
+            with atomic_write(path(f"{name}.png")) as file:
+                picture.save(file, "PNG")
+        for evaluation in wanted:
+            self.reporter.pulse()
+            with atomic_write(path(f"{evaluation.id}.gif")) as file:
+                save_animation(record(policy, run, evaluation, self.registry), file)
