@@ -52,9 +52,13 @@ class Clip(ABC):
         return _images(self, self.key(), size, limit)
 
 
+def cache_folder() -> Path:
+    return assets.cache_folder() / "clips"
+
+
 @lru_cache(maxsize=128)
 def _images(clip: Clip, key: str, size: int, limit: int) -> Image:
-    path = assets.cache_folder() / "clips" / f"{assets.digest([key])}-{size}-{limit}.npy"
+    path = cache_folder() / f"{assets.digest([key])}-{size}-{limit}.npy"
     with suppress(OSError, ValueError, EOFError):  # absent, or cut short
         return np.asarray(np.load(path, mmap_mode="r"))
     images = np.stack(list(islice(clip.decode(size), limit)))

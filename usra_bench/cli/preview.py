@@ -1,0 +1,142 @@
+"""`usra-bench preview`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from usra_bench.cli import _options
+from usra_bench.errors import InputError
+
+if TYPE_CHECKING:
+    from usra_bench.contracts import Spec
+    from usra_bench.preview.scenes import Scenes
+    from usra_bench.preview.sheet import Sheet
+    from usra_bench.registry import Registry
+
+_STILL_AGENT_STEPS, _ANIMATED_AGENT_STEPS = 10, 60
+
+
+def _picture_path(context: click.Context, parameter: click.Parameter, path: Path) -> Path:
+    if path.suffix.lower() not in (".png", ".gif"):
+        raise click.BadParameter("the name must end in .png, or in .gif for an animation")
+    return path
+
+
+def _output(default: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--output",
+        "-o",
+        type=click.Path(dir_okay=False, path_type=Path),
+        default=default,
+        show_default=True,
+        callback=_picture_path,
+        help="A .png for a contact sheet, or a .gif for an animation.",
+    )
+
+
+def _components(kind: str, example: str) -> Callable[[Any], Any]:
+    text = f"A name, or YAML such as '{example}'. May be repeated."
+    return click.option(f"--{kind}", "chosen", multiple=True, metavar="SPEC", help=text)
+
+
+_domains = _components("domain", "{type: distracting, intensity: 0.3}")
+
+
+def _scene_options(function: Any) -> Any:
+    for option in (
+        _options.plugins,
+        click.option("--seed", type=click.IntRange(min=0), default=0),
+        click.option("--image-size", type=click.IntRange(16, 512), default=84, show_default=True),
+        click.option("--renderer", default="raycast", show_default=True),
+        click.argument("task", default="walker-walk"),
+    ):
+        function = option(function)
+    return function
+
+
+@click.group()
+def command() -> None:
+    """Draw a task in every domain, the augmentations, or trained runs."""
+
+
+@command.command()
+@_scene_options
+@_domains
+@click.option("--assets", type=click.Choice(["dmcgb", "synthetic"]), default="dmcgb", show_default=True)
+@_output("domains.png")
+def domains(chosen: tuple[str, ...], output: Path, **options: Any) -> None:
+    """TASK, by default walker-walk, in every domain that needs no option."""
+    scenes = _scenes(output, **options)
+    _save(scenes.in_domains(_specs(scenes.registry, "domain", chosen)), output)
+
+
+@command.command()
+@_scene_options
+@_components("augmentation", "{type: random_shift, pad: 8}")
+@_output("augmentations.png")
+def augmentations(chosen: tuple[str, ...], output: Path, **options: Any) -> None:
+    """What every augmentation that needs no option does to TASK, by default walker-walk."""
+    scenes = _scenes(output, assets="synthetic", **options)
+    _save(scenes.augmented(_specs(scenes.registry, "augmentation", chosen)), output)
+
+
+@command.command()
+@_options.suite
+@_options.out
+@click.option("--method", "methods", multiple=True, help="A label. May be repeated. By default all.")
+@click.option("--task", help="By default the suite's first.")
+@click.option("--seed", type=int, help="By default the suite's first.")
+@_domains
+@_options.plugins
+@_output("episodes.gif")
+def episodes(
+    suite: str, out: Path, chosen: tuple[str, ...], plugins: tuple[Path, ...], output: Path, **which: Any
+) -> None:
+    """The trained runs of SUITE, each playing an episode in DMC-GB's five domains."""
+    from usra_bench.preview.episodes import choose_cells, played
+    from usra_bench.preview.sheet import is_animation
+    from usra_bench.registry import Registry
+    from usra_bench.store import Store
+    from usra_bench.suite.loading import load_suite
+    from usra_bench.suite.settings import STANDARD_DOMAINS
+
+    store, registry = Store(out), Registry.discover(plugins)
+    manifest = store.manifest(suite if suite in store.suite_names() else load_suite(suite).name)
+    specs = _specs(registry, "domain", chosen or STANDARD_DOMAINS)
+    _save(played(store, choose_cells(manifest, **which), specs, registry, not is_animation(output)), output)
+
+
+def _scenes(output: Path, task: str, assets: Any, plugins: tuple[Path, ...], **options: Any) -> "Scenes":
+    from usra_bench.envs.tasks import canonical_task
+    from usra_bench.preview.scenes import Scenes
+    from usra_bench.preview.sheet import is_animation
+    from usra_bench.registry import Registry
+    from usra_bench.suite.jobs import AssetChoice
+
+    steps = _ANIMATED_AGENT_STEPS if is_animation(output) else _STILL_AGENT_STEPS
+    choice = AssetChoice(source=assets, partial=True)  # the picture says if clips are missing
+    return Scenes(Registry.discover(plugins), canonical_task(task), choice, agent_steps=steps, **options)
+
+
+def _specs(registry: "Registry", kind: str, chosen: Sequence[str]) -> dict[str, "Spec"]:
+    """Those chosen, by what was typed. With none chosen, all whose options have defaults."""
+    from usra_bench.suite.documents import parse
+    from usra_bench.suite.origins import Origin
+
+    if chosen:
+        origin = Origin(f"--{kind}", Path.cwd())
+        return {text: registry.resolve(kind, parse(text.encode(errors="replace"), origin)) for text in chosen}
+    specs = {}
+    for name in registry.names(kind):
+        try:
+            specs[name] = registry.resolve(kind, name)
+        except InputError as error:
+            click.echo(f"Left out {name}: {error}", err=True)
+    return specs
+
+
+def _save(sheet: "Sheet", output: Path) -> None:
+    sheet.save(output)
+    click.echo(f"Wrote {output}")

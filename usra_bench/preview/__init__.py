@@ -1,0 +1,1 @@
+"""Pictures of what an agent sees, for `usra-bench preview`."""

@@ -1,0 +1,59 @@
+"""Trained policies at work."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from usra_bench.contracts import Spec
+from usra_bench.envs.environment import domain_data
+from usra_bench.envs.tasks import canonical_task
+from usra_bench.errors import InputError, unknown
+from usra_bench.preview.scenes import EXAMPLES, labelled
+from usra_bench.preview.sheet import Sheet
+from usra_bench.registry import Registry
+from usra_bench.store import Store
+from usra_bench.store.records import Cell, Manifest
+from usra_bench.suite.jobs import Evaluation
+from usra_bench.training.evaluation import record
+from usra_bench.training.policy import load_policy
+
+
+def choose_cells(
+    manifest: Manifest, methods: tuple[str, ...], task: str | None, seed: int | None
+) -> list[Cell]:
+    """One run of each method: by default all methods, and the suite's first task and seed."""
+    first = manifest.cells[0]
+    task, seed = canonical_task(task) if task else first.task, first.seed if seed is None else seed
+    cells = {cell.method: cell for cell in manifest.cells if (cell.task, cell.seed) == (task, seed)}
+    if not cells:
+        raise InputError(f"the suite {manifest.name!r} has no run of {task} with the seed {seed}")
+    for method in set(methods) - set(cells):
+        raise unknown("method", method, cells)
+    return [cells[method] for method in methods or cells]
+
+
+def played(
+    store: Store, cells: list[Cell], domains: Mapping[str, Spec], registry: Registry, still: bool
+) -> Sheet:
+    """Each run's first evaluation episode in each domain: whole, or as a few moments side by side."""
+    strips = {}
+    for cell in cells:
+        policy = load_policy(store.run(cell.run), registry)
+        run = policy.run
+        for label, domain in domains.items():
+            note = domain_data(registry, domain, run.assets).note
+            evaluation = Evaluation(
+                id="preview",
+                domain=domain,
+                assets=run.assets,
+                episodes=1,
+                stream="final",
+                adapt=run.method.adapt,
+            )
+            images = np.stack(record(policy, run, evaluation, registry))
+            moments = np.linspace(0, len(images) - 1, EXAMPLES + 1).astype(int)[1:]
+            strips[labelled(f"{cell.method}: {label}", note)] = (
+                images[None, moments] if still else images[:, None]
+            )
+    title = f"{run.task}, seed {run.seed}, after {run.frames:,} frames, assets: {run.assets.source}"
+    return Sheet(title, strips, columns=min(len(domains), 6))

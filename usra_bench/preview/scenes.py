@@ -1,0 +1,74 @@
+"""A task under random actions: in each domain, and through each augmentation."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from usra_bench.contracts import Spec
+from usra_bench.envs import tasks
+from usra_bench.envs.environment import Environment, domain_data
+from usra_bench.preview.sheet import Sheet
+from usra_bench.registry import Registry
+from usra_bench.suite.jobs import AssetChoice
+
+EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Scenes:
+    registry: Registry
+    task: str
+    assets: AssetChoice
+    renderer: str
+    image_size: int
+    seed: int
+    agent_steps: int
+
+    def in_domains(self, domains: Mapping[str, Spec]) -> Sheet:
+        strips = {
+            labelled(label, domain_data(self.registry, domain, self.assets).note): self._play(
+                domain, EXAMPLES
+            )
+            for label, domain in domains.items()
+        }
+        return Sheet(
+            f"{self.task}, episodes 1 to {EXAMPLES}, random actions, assets: {self.assets.source}", strips
+        )
+
+    def augmented(self, augmentations: Mapping[str, Spec]) -> Sheet:
+        import torch
+
+        stock = self._play({"type": "train"}, 1).repeat(EXAMPLES, axis=1)
+        strips = {"unchanged": stock}
+        for label, spec in augmentations.items():
+            torch.manual_seed(self.seed)
+            augment: Callable[[torch.Tensor], torch.Tensor] = self.registry.build(
+                "augmentation", spec, image_size=self.image_size, stacked_images=1
+            )
+            with torch.no_grad():
+                images = augment(torch.from_numpy(stock).flatten(0, 1).permute(0, 3, 1, 2) / 255)
+            pixels = (255 * images.clamp(0, 1)).round().byte().permute(0, 2, 3, 1)
+            strips[label] = pixels.unflatten(0, stock.shape[:2]).numpy()
+        return Sheet(f"{self.task}, {EXAMPLES} draws of each augmentation", strips)
+
+    def _play(self, domain: Spec, episodes: int) -> np.ndarray:
+        """[time, episodes, size, size, 3], with the same actions in every domain."""
+        environment = Environment(
+            self.registry,
+            self.task,
+            domain=domain,
+            renderer=self.registry.resolve("renderer", self.renderer),
+            assets=self.assets,
+            image_size=self.image_size,
+            action_repeat=tasks.action_repeat(self.task),
+        )
+        shape = (episodes, self.agent_steps, environment.action_size)
+        played = []
+        for episode, actions in enumerate(np.random.default_rng(self.seed).uniform(-1, 1, shape)):
+            played.append([environment.reset(self.seed, episode), *(environment.step(a)[0] for a in actions)])
+        return np.stack(played, axis=1)
+
+
+def labelled(label: str, note: str) -> str:
+    return f"{label} ({note})" if note else label
