@@ -1,19 +1,21 @@
 """Every component that the plugins provide: looks them up, checks their options and builds them."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from inspect import isabstract
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+from pydantic_core import PydanticSerializationError, to_json
 
 from usra_bench.contracts import Spec
 from usra_bench.errors import InputError, KeyPath, unknown
-from usra_bench.registry.discovery import KINDS, Entry, Plugins, Problem
+from usra_bench.registry.discovery import KINDS, Entry, Plugins, Problem, describe_fault
 from usra_bench.registry.options import Options, Treatment, options_of
 
-__all__ = ["KINDS", "Entry", "Problem", "Registry", "canonical"]
+__all__ = ["KINDS", "Entry", "Problem", "Registry", "canonical", "describe_fault"]
 
 
 def canonical(name: str) -> str:
@@ -80,19 +82,19 @@ class Registry:
     def resolve(self, kind: str, spec: str | Spec, key: KeyPath = ()) -> Spec:
         """`spec` as plain JSON data: checked, with every default filled in and every path absolute."""
         entry, values = self._check(kind, spec, Treatment(self.resolve), key)
-        return {"type": entry.name, **to_jsonable_python(values)}
+        return {"type": entry.name, **_as_json(entry, values)}
 
-    def build(self, kind: str, spec: str | Spec, **context: Any) -> Any:
+    def build(self, kind: str, spec: str | Spec, /, **context: Any) -> Any:
         """An instance. It and the components in its options get those `context` values that they name."""
-        entry, values = self._check(kind, spec, Treatment(lambda *inner: self.build(*inner, **context)))
+        entry, values = self._check(kind, spec, Treatment(partial(self.build, **context)))
         wanted = {name: context[name] for name in self.options(entry).context if name in context}
         return entry.value(**wanted, **values)
 
     def identity(self, kind: str, spec: str | Spec, digest: Callable[[Path], str]) -> Any:
         """What decides the component's results: its options and revision, and a `digest` for each path."""
-        treatment = Treatment(lambda *inner: self.identity(*inner, digest), digest)
+        treatment = Treatment(partial(self.identity, digest=digest), digest)
         entry, values = self._check(kind, spec, treatment)
-        return {"type": entry.name, "revision": entry.value.revision, "options": to_jsonable_python(values)}
+        return {"type": entry.name, "revision": entry.value.revision, "options": _as_json(entry, values)}
 
     def walk(self, kind: str, spec: str | Spec) -> Iterator[tuple[str, Spec]]:
         """The kind and resolved spec of a component, and then of each one in its options, at any depth."""
@@ -102,11 +104,25 @@ class Registry:
         for inner in nested:
             yield from self.walk(*inner)
 
+    def notes(self, kind: str, spec: str | Spec) -> list[str]:
+        """What a caption must say of the component and of those in its options."""
+        found = []
+        for inner_kind, inner in self.walk(kind, spec):
+            note = getattr(self.component(inner_kind, inner["type"]), "note", None)
+            if note and (words := note(inner)):
+                found.append(words)
+        return found
+
     def _check(
         self, kind: str, spec: Any, treatment: Treatment, key: KeyPath = ()
     ) -> tuple[Entry, dict[str, Any]]:
         given = dict(spec) if isinstance(spec, Mapping) else {"type": spec}
         name = given.pop("type", None)
+        if kind == "domain" and (isinstance(name, list) or (isinstance(name, str) and "+" in name)):
+            members = name if isinstance(name, list) else name.split("+")
+            if len(members) == 1 and not given:
+                return self._check(kind, members[0], treatment, (*key, 0))
+            name, given = "compose", {"domains": members, **given}
         if not isinstance(name, str):
             raise InputError(f"expected the name of a {kind}, or its `type` and options", key)
         entry = self.entry(kind, name, (*key, "type") if isinstance(spec, Mapping) else key)
@@ -121,3 +137,13 @@ class Registry:
                     rivals.append(replace(entry, name=canonical(entry.name)))
             self._entries[kind] = named
         return self._entries[kind]
+
+
+def _as_json(entry: Entry, values: dict[str, Any]) -> dict[str, Any]:
+    # A set's order differs from process to process, and ids must not.
+    ordered = {name: sorted(v) if isinstance(v, set | frozenset) else v for name, v in values.items()}
+    try:
+        return json.loads(to_json(ordered))
+    except PydanticSerializationError as error:
+        fault = f"the options of {entry.kind} {entry.name!r} must be plain data. {error}"
+        raise InputError(str(Problem(entry.provider, fault))) from error

@@ -18,11 +18,14 @@ from usra_bench.contracts import Component
 from usra_bench.errors import InputError, unknown
 from usra_bench.hookspecs import PROJECT
 
-HOOKS = {
-    kind: f"{PROJECT}_{kind}{'es' if kind.endswith('s') else 's'}"
-    for kind in "augmentation stem encoder neck agent loss domain renderer logger method".split()  # noqa: SIM905
-}
-KINDS = tuple(HOOKS)
+KINDS = ("method", "augmentation", "stem", "encoder", "neck", "agent", "loss", "domain", "renderer", "logger")
+
+
+def plural(kind: str) -> str:
+    return f"{kind}es" if kind.endswith("s") else f"{kind}s"
+
+
+HOOKS = {kind: f"{PROJECT}_{plural(kind)}" for kind in KINDS}
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Plugins:
                 self._providers[id(plugin)] = provider
                 self._manager.register(plugin, name=str(id(plugin)))
         except (Exception, SystemExit) as error:
-            return Problem(provider, _describe(error))
+            return Problem(provider, describe_fault(error))
         return None
 
     def _check_hooks(self, plugin: object) -> None:
@@ -101,7 +104,9 @@ class Plugins:
             try:
                 found += _entries(kind, provider, hook.function())
             except (Exception, SystemExit) as error:
-                self.problems.append(Problem(provider, f"{HOOKS[kind]} failed: {_describe(error)}", kind))
+                self.problems.append(
+                    Problem(provider, f"{HOOKS[kind]} failed: {describe_fault(error)}", kind)
+                )
         return found
 
 
@@ -126,7 +131,8 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
-def _describe(error: BaseException) -> str:
+def describe_fault(error: BaseException) -> str:
+    """An exception from a plugin's code, in one line that says where it was raised."""
     if isinstance(error, InputError):
         return str(error)
     frame = extract_tb(error.__traceback__)[-1]

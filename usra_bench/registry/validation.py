@@ -1,5 +1,6 @@
 """Checks data against a pydantic model, and words the first mistake for the person who typed it."""
 
+import re
 import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar, get_args
@@ -9,6 +10,9 @@ from pydantic import BaseModel, ValidationError
 from usra_bench.errors import InputError, KeyPath, unknown
 
 Model = TypeVar("Model", bound=BaseModel)
+
+_brief = reprlib.Repr()
+_brief.maxother = _brief.maxstring = 60
 
 
 def validate(
@@ -33,7 +37,7 @@ def as_validation_error(error: InputError) -> ValueError:
 
 
 def _worded(error: Any, model: type[BaseModel], data: Any, what: str) -> InputError:
-    path, kind = _steps_in(data, error["loc"]), error["type"]
+    path, kind, given = _steps_in(data, error["loc"]), error["type"], _brief.repr(error["input"])
     if kind == "value_error":
         cause = error["ctx"]["error"]
         inner = cause.args[0] if cause.args else None
@@ -43,9 +47,9 @@ def _worded(error: Any, model: type[BaseModel], data: Any, what: str) -> InputEr
     if kind == "extra_forbidden":
         return _unknown_key(what, str(path[-1]), _keys_at(model, path[:-1]), path)
     if kind in ("model_type", "dict_type"):
-        return InputError(f"expected keys with values, not {reprlib.repr(error['input'])}", path)
-    expected = error["msg"].replace("Input should be", "expected").split(", unable to")[0].split(", got")[0]
-    return InputError(f"{expected[0].lower()}{expected[1:]}, not {reprlib.repr(error['input'])}", path)
+        return InputError(f"expected keys with values, not {given}", path)
+    rule = re.sub(r"^Input |, (unable to|got) .*| after validation, not .*", "", error["msg"])
+    return InputError(f"{rule[0].lower()}{rule[1:]}, not {given}", path)
 
 
 def _unknown_key(what: str, name: str, choices: list[str], path: KeyPath) -> InputError:
@@ -55,12 +59,19 @@ def _unknown_key(what: str, name: str, choices: list[str], path: KeyPath) -> Inp
             "`train.frames`: simulator steps, which are agent steps times the action repeat.",
             path,
         )
+    if "." in name and name.partition(".")[0] in choices:
+        *outer, last = name.split(".")
+        nested = "".join(f"{step}: {{" for step in outer) + f"{last}: ..." + "}" * len(outer)
+        return InputError(f"dotted keys are for --set and grids. Here, write {nested}", path)
+    if not choices:
+        return InputError(f"unknown {what} {name!r}. It takes none.", path)
     return unknown(what, name, choices, path)
 
 
 def _steps_in(data: Any, location: KeyPath) -> KeyPath:
     """The steps of pydantic's location that lead through `data`: it also lists the members of unions."""
     path = []
+    step: Any
     for step in location:
         if (isinstance(data, Mapping) and step in data) or (
             isinstance(data, list) and isinstance(step, int) and step < len(data)

@@ -28,6 +28,8 @@ class Run(Strict):
     """For the training domain. Only the digest of what that domain reads is part of the id."""
     precision: Literal["auto", "float32"] = "auto"
     """`auto` computes the encoder in bfloat16 where the hardware has it."""
+    encoder_from: str | None = None
+    """The id of the run whose last snapshot gives the first weights of the stem and the encoder."""
 
     def snapshot_frames(self, points: int = SNAPSHOTS) -> list[int]:
         """The budgets at which `points` evenly spaced snapshots are kept. `points` divides SNAPSHOTS."""

@@ -57,6 +57,14 @@ class Adaptation(Strict):
     learning_rate: PositiveFloat = 1e-3
 
 
+class Donor(Strict):
+    """Another run of the same suite, seed and budget."""
+
+    method: str
+    """A label in the suite, or the name of a method."""
+    task: str
+
+
 class Method(Strict):
     image_size: Annotated[int, Field(ge=16, le=512)] = 84
     render_margin: NonNegativeInt = 0
@@ -68,6 +76,8 @@ class Method(Strict):
 
     stem: Spec | None = None
     encoder: Spec
+    encoder_from: Donor | None = None
+    """Start from this run's trained stem and encoder."""
     neck: Spec | None = None
     agent: Spec
     augmentation: Spec | None = None

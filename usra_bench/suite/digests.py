@@ -1,0 +1,71 @@
+"""Names a file or a folder by its content, so that a copy on another machine gives the same ids."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from hashlib import file_digest, sha256
+from itertools import islice
+from pathlib import Path
+from unicodedata import normalize
+
+from platformdirs import user_cache_path
+
+from usra_bench.store.atomic import atomic_write
+from usra_bench.suite import limits
+
+_REMEMBERED_FROM_BYTES = 64 * 2**20
+_LEFT_BY_FILE_MANAGERS = {"thumbs.db", "desktop.ini", "__macosx"}
+
+
+def content_digest(path: Path) -> str:
+    """Of a file's bytes, or of the relative names and the bytes of all that is not hidden in a folder."""
+    files = dict(sorted(islice(_files(path, "", frozenset()), limits.FOLDER_FILES + 1)))
+    if len(files) > limits.FOLDER_FILES:
+        raise ValueError(f"{path} holds more than the limit of {limits.FOLDER_FILES:,} files")
+
+    # A large set of photographs takes minutes to read, so its digest is kept until a file in it changes.
+    state, size = sha256(bytes(path)), 0
+    for name, file in files.items():
+        status = os.stat(file)  # noqa: PTH116 (several times quicker, on millions of files)
+        state.update(repr((name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+        size += status.st_size
+    remembered = user_cache_path("usra-bench") / "digests" / state.hexdigest()
+    with suppress(OSError):
+        return remembered.read_text()
+    digest = _read(files)
+    if size >= _REMEMBERED_FROM_BYTES:
+        with suppress(OSError):
+            remembered.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_write(remembered) as record:
+                record.write(digest.encode())
+    return digest
+
+
+def _files(path: str | Path, name: str, parents: frozenset[Path]) -> Iterator[tuple[str, str | Path]]:
+    folder = Path(path).resolve()
+    if folder.is_file():
+        yield name, path
+    elif folder not in parents:  # A link may lead back up.
+        for entry in list(os.scandir(folder)):
+            if entry.name.startswith(".") or entry.name.lower() in _LEFT_BY_FILE_MANAGERS:
+                continue
+            inner = f"{name}/{normalize('NFC', entry.name)}"
+            if entry.is_dir():
+                yield from _files(entry.path, inner, parents | {folder})
+            elif entry.is_file():
+                yield inner, entry.path
+
+
+def _read(files: dict[str, str | Path]) -> str:
+    def read_batch(names: list[str]) -> bytes:
+        digest = sha256()
+        for name in names:
+            with Path(files[name]).open("rb") as file:
+                digest.update(os.fsencode(name) + b"\0" + file_digest(file, "sha256").digest())
+        return digest.digest()
+
+    names = list(files)
+    with ThreadPoolExecutor() as pool:
+        batches = pool.map(read_batch, (names[start : start + 64] for start in range(0, len(names), 64)))
+        return sha256(b"".join(batches)).hexdigest()

@@ -1,0 +1,51 @@
+"""Ids: digests of all that decides a result and of nothing else, so equal work is done once."""
+
+import json
+from functools import cache
+from hashlib import sha256
+from typing import Any
+
+from usra_bench.contracts import Spec
+from usra_bench.errors import KeyPath
+from usra_bench.registry import Registry
+from usra_bench.suite.digests import content_digest
+from usra_bench.suite.inspection import Inspect
+from usra_bench.suite.jobs import AssetChoice
+from usra_bench.suite.method import Method
+from usra_bench.suite.methods import components
+from usra_bench.suite.origins import under
+
+
+def digest(data: Any) -> str:
+    """The same for equal JSON data, whatever the order of its keys, and for 1 and 1.0."""
+    plain = json.loads(json.dumps(data), parse_float=lambda text: _whole_if_possible(float(text)))
+    return sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _whole_if_possible(number: float) -> float:
+    return int(number) if number.is_integer() else number
+
+
+class Identities:
+    """Digests of the parts of one suite. Each file is read, and each domain's data checked, once."""
+
+    def __init__(self, registry: Registry, inspect: Inspect, assets: AssetChoice) -> None:
+        self._registry = registry
+        self._content = cache(content_digest)
+        self._data = cache(lambda domain: inspect.domain_data(json.loads(domain), assets))
+
+    def component(self, kind: str, spec: Spec, key: KeyPath = ()) -> str:
+        with under(*key):
+            identity = self._registry.identity(kind, spec, self._content)
+            return digest([identity, self.domain_data(spec)[0]] if kind == "domain" else identity)
+
+    def domain_data(self, domain: Spec) -> tuple[str, str]:
+        return self._data(json.dumps(domain, sort_keys=True))
+
+    def method(self, method: Method) -> str:
+        """A run adds the resolved action repeat and donor, and an evaluation adds `adapt`."""
+        data = method.model_dump(exclude={"action_repeat", "encoder_from", "adapt"})
+        for key, kind, spec in components(method):
+            holder = data if len(key) == 1 else data[key[0]]
+            holder[key[-1]] = self.component(kind, spec, key)
+        return digest(data)

@@ -1,0 +1,115 @@
+"""The rows of a suite's table: its methods, scaled, expanded by their grids and resolved."""
+
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+from usra_bench.errors import InputError, unknown
+from usra_bench.registry import Registry, canonical
+from usra_bench.suite import grids
+from usra_bench.suite.loading import Suite
+from usra_bench.suite.merging import merge
+from usra_bench.suite.method import Method
+from usra_bench.suite.methods import MethodFiles, resolve_method
+from usra_bench.suite.origins import LocatedError, Origin, Text, locating, origin_of, text
+from usra_bench.suite.scale import absent, describe, scaled
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    label: str
+    method: Method
+    document: dict[str, Any]
+    origin: Origin
+    grid: str | None = None
+    factors: dict[str, str] = field(default_factory=dict)
+
+    def locating(self) -> AbstractContextManager[None]:
+        """For errors whose keys lead into the method."""
+        return locating(self.document, self.origin, f"the method {self.label!r}")
+
+
+class Rows:
+    def __init__(self, suite: Suite, registry: Registry) -> None:
+        self._suite, self._registry, self._files = suite, registry, MethodFiles(registry)
+        self._scale = suite.document["scale"] if suite.settings.scale else {}
+        self._extended: dict[Row, dict[str, Any]] = {}
+        self.listed = [
+            self._row(label, definition, point)
+            for label, definition in suite.methods.items()
+            for point in grids.points(label, definition)
+        ]
+        self._by_label: dict[str, Row] = {}
+        for row in self.listed:
+            if self._by_label.setdefault(row.label, row) is not row:
+                raise row.origin.error(f"the label {row.label!r} is given twice")
+        self._check_scale_is_used()
+
+    def donor(self, row: Row) -> Row:
+        """The row that `encoder_from` names. A method that is not listed is scaled like the rest."""
+        assert row.method.encoder_from
+        name = row.method.encoder_from.method
+        origin = origin_of(row.document, ("encoder_from", "method"), row.origin)
+        if name not in self._by_label:
+            alike = [other for other in self._by_label.values() if canonical(other.label) == canonical(name)]
+            if members := [other.label for other in self.listed if other.grid == name]:
+                raise origin.error(f"{name!r} is a grid. Name one of its rows, such as {members[0]!r}.")
+            if (
+                not alike
+                and not name.endswith((".yaml", ".yml"))
+                and canonical(name) not in self._registry.names("method")
+            ):
+                raise origin.error(
+                    str(unknown("method", name, {*self._by_label, *self._registry.names("method")}))
+                )
+            label = text(name, origin)
+            self._by_label[name] = (
+                alike[0] if alike else self._row(label, {"extends": label}, grids.Point(name, {}, []))
+            )
+        return self._by_label[name]
+
+    def scale_in_words(self) -> str | None:
+        full: dict[str, Method | None] = {}
+        for document in self._extended.values():
+            if repr(document) not in full:
+                full[repr(document)] = None
+                with suppress(InputError):  # A file that is only meant to be extended may not stand alone.
+                    full[repr(document)] = resolve_method(self._registry, document)
+        pairs = [(row.method, full[repr(document)]) for row, document in self._extended.items()]
+        return describe(self._scale, self._suite.settings.train.frames, pairs)
+
+    def _row(self, label: Text, definition: dict[str, Any], point: grids.Point) -> Row:
+        layers = [grids.without_grid(definition), *point.changes]
+        extends = [layer["extends"] for layer in layers if "extends" in layer][-1]
+        try:
+            extended = self._files.document(extends, label.origin)
+        except InputError as error:
+            if (
+                extends is label
+                and len(definition) > 1
+                and canonical(label) not in self._registry.names("method")
+            ):
+                raise LocatedError(
+                    f"{error}\nA label that is not a method's name needs `extends`."
+                ) from error
+            raise
+        changes = [{key: value for key, value in layer.items() if key != "extends"} for layer in layers]
+        document = reduce(merge, changes, scaled(extended, self._scale))
+        with locating(document, label.origin, f"the method {point.label!r}"):
+            method = resolve_method(self._registry, document)
+        factors = {name: grids.in_words(value) for name, value in point.values.items()}
+        row = Row(point.label, method, document, label.origin, str(label) if factors else None, factors)
+        self._extended[row] = extended
+        return row
+
+    def _check_scale_is_used(self) -> None:
+        """A shared scale may name the loss of a method that this suite lacks, but not of no method at all."""
+        unused = set.intersection(*(absent(document, self._scale) for document in self._extended.values()))
+        unused = {key for key in unused if len(key) == 2}
+        for name in self._registry.names("method") if unused else ():
+            with suppress(InputError):
+                document = self._files.document(text(name, self._suite.origin), self._suite.origin)
+                unused &= absent(document, self._scale)
+        for key in sorted(unused):
+            raise InputError(f"no method has {key[1]!r} among its {key[0]}", ("scale", *key))
