@@ -99,8 +99,8 @@ def curve_points(results: Results) -> Iterator[CurvePoint]:
     assets = results.manifest.assets
     for run in results.all_runs:
         cell = run.cell
-        for domain in cell.curves:
-            for frames, value in run.curve(domain).items():
+        for domain, curve in run.curves.items():
+            for frames, value in curve.items():
                 yield CurvePoint(cell.method, cell.task, domain, cell.seed, frames, value, assets, cell.run)
 
 

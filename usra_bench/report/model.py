@@ -1,7 +1,8 @@
 """What a report holds, in no format. Every string is plain text, which each format escapes."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -67,12 +68,22 @@ class Plot(NamedTuple):
 @dataclass(frozen=True)
 class Chart:
     name: str
-    """The stem of its figure's files."""
+    """Part of the names of its figure's files."""
     title: str
     x_label: str
     y_label: str
     plots: Sequence[Plot]
     caption: Sequence[str]
+    bands: str
+    """What the intervals are, for the caption of a format that draws them."""
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.plots[0].series)
+
+    @property
+    def figure_caption(self) -> list[str]:
+        return [f"{self.caption[0]} Bands: {self.bands}.", *self.caption[1:]]
 
 
 @dataclass(frozen=True)
@@ -88,8 +99,17 @@ Block = Table | Chart | Gallery
 
 @dataclass(frozen=True)
 class Report:
+    name: str
+    """Starts the name of each exported file."""
     title: str
-    blocks: Sequence[Block] = field(default_factory=list)
+    blocks: Sequence[Block]
+
+    def figure_file(self, chart: Chart, suffix: str) -> str:
+        return self.file(f"{chart.name}.{suffix}")
+
+    def file(self, ending: str) -> str:
+        """A name that is safe in a path, a link and LaTeX."""
+        return f"{re.sub(r'[^A-Za-z0-9_-]', '-', self.name)}-{ending}"
 
 
 def one_line(text: str) -> str:

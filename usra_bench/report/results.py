@@ -16,6 +16,8 @@ Curve = dict[int, float]
 
 Record = TypeVar("Record")
 
+HIGHEST_RETURN = 1000
+
 
 class Run:
     """One seed of one method on one task, whether or not it has started."""
@@ -49,8 +51,12 @@ class Run:
     def curve_scores(self) -> dict[str, dict[int, Scores]]:
         return {domain: self._scores(evaluation) for domain, evaluation in self.cell.curves.items()}
 
-    def curve(self, domain: str) -> Curve:
-        return {frames: fmean(point.returns) for frames, point in self.curve_scores.get(domain, {}).items()}
+    @cached_property
+    def curves(self) -> dict[str, Curve]:
+        return {
+            domain: {frames: fmean(point.returns) for frames, point in points.items()}
+            for domain, points in self.curve_scores.items()
+        }
 
     def read(self, reader: Callable[[], Record]) -> Record | None:
         """One damaged file costs the report one value, and the report names the file."""
@@ -82,14 +88,22 @@ class Results:
         self.snapshot: Snapshot = snapshot or ("best" if has_best else "last")
         self.methods = {row.label: row for row in manifest.methods}
         self.domains = [column.label for column in manifest.domains]
+        self.test_domains = [domain for domain in self.domains if domain.casefold() != "train"]
+        self.training_domain = next((d for d in self.domains if d not in self.test_domains), None)
         self.tasks = list(dict.fromkeys(cell.task for cell in manifest.cells))
         self.curve_domains = list(dict.fromkeys(name for cell in manifest.cells for name in cell.curves))
         self.all_runs = [
             Run(cell, store.run(cell.run), manifest.frames, self.snapshot) for cell in manifest.cells
         ]
+        self._is_one_grid = len({row.grid for row in manifest.methods}) == 1
         self._groups: dict[tuple[str, str], list[Run]] = defaultdict(list)
         for run in sorted(self.all_runs, key=lambda run: run.cell.seed):
             self._groups[run.cell.method, run.cell.task].append(run)
+
+    @cached_property
+    def digits(self) -> int:
+        """Returns are written as whole numbers, unless all are small."""
+        return 0 if any(mean >= 100 for run in self.all_runs for mean in run.means.values()) else 1
 
     def runs(self, method: str, task: str) -> list[Run]:
         """Every planned seed, in order."""
@@ -103,13 +117,26 @@ class Results:
         """Whether a planned seed lacks this score."""
         return any(domain not in run.means for run in self.runs(method, task))
 
+    def row_name(self, method: str) -> str:
+        """The label, but without the names of a grid's factors, which would crowd out the numbers."""
+        row = self.methods[method]
+        if not row.grid:
+            return method
+        levels = ", ".join(row.factors.values())
+        return levels if self._is_one_grid else f"{row.grid} ({levels})"
+
     def has_seen(self, method: str, domain: str) -> bool:
         return domain in self.methods[method].seen_domains
 
+    @cached_property
+    def budgets(self) -> list[int]:
+        """The frames of the curves' points. Other suites may have scored some runs at more points, and
+        those are left out, so that every method is read at the same ones."""
+        curves = [set(curve) for run in self.all_runs for curve in run.curves.values()]
+        whole = [curve for curve in curves if self.manifest.frames in curve]
+        return sorted(set.intersection(*whole) if whole else set().union(*curves))
+
     def curve_samples(self, method: str, task: str, domain: str) -> dict[int, list[float]]:
         """For each budget in order, the mean return of each seed that has reached it."""
-        samples = defaultdict(list)
-        for run in self.runs(method, task):
-            for frames, value in run.curve(domain).items():
-                samples[frames].append(value)
-        return dict(sorted(samples.items()))
+        curves = [run.curves.get(domain, {}) for run in self.runs(method, task)]
+        return {frames: [curve[frames] for curve in curves if frames in curve] for frames in self.budgets}

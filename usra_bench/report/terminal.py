@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from usra_bench.report.model import Report, Table, one_line
+from usra_bench.report.compose import compose
+from usra_bench.report.model import Chart, Report, Table, one_line
 from usra_bench.report.results import Results
+from usra_bench.report.text_chart import chart_lines
 from usra_bench.report.text_table import table_lines, wrap
-from usra_bench.report.views.returns import main_table
+from usra_bench.report.views.request import Request
 from usra_bench.store import Store
 from usra_bench.store.records import Manifest
 
@@ -16,19 +18,21 @@ WIDEST_CAPTION = 100
 
 
 def print_report(store: Store, manifest: Manifest, console: Console) -> None:
-    """The main table and its caption."""
-    show(Report(manifest.title, [main_table(Results(store, manifest))]), console)
+    """The main table with its caption and, for an ablation, the grid."""
+    show(compose(Results(store, manifest), Request()), console)
 
 
 def show(report: Report, console: Console) -> None:
     for block in report.blocks:
-        if isinstance(block, Table):
-            console.print(Text("\n").join(_lines(block, console.width)), soft_wrap=True)
+        if isinstance(block, Table | Chart):
+            for line in _lines(block, console.width):
+                line.rstrip()
+                console.print(line, soft_wrap=True)
 
 
-def _lines(block: Table, width: int) -> Iterator[Text]:
+def _lines(block: Table | Chart, width: int) -> Iterator[Text]:
     yield Text()
     yield from (Text(line, "bold") for line in wrap(one_line(block.title), width))
-    yield from table_lines(block, width)
+    yield from table_lines(block, width) if isinstance(block, Table) else chart_lines(block, width)
     for paragraph in block.caption:
         yield from (Text(line, "dim") for line in wrap(one_line(paragraph), min(width, WIDEST_CAPTION)))

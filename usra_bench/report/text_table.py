@@ -4,8 +4,10 @@ The lines are laid out here because rich's own table is too slow for a thousand 
 that spans its columns.
 """
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
+from math import ceil
 
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
@@ -27,9 +29,11 @@ def table_lines(table: Table, width: int) -> Iterator[Text]:
         column = [row.entries[index] for row in rows]
         texts = [[one_line(entry.text)] for entry in column] if table.prose else _aligned(column)
         widest = _widest([line for cell in texts for line in cell])
-        room = width - GAP - sum(stubs) if len(table.columns) == 1 else 0
-        limit = max(WIDEST_PROSE, room)
-        widths.append(max(min(_widest([header]), limit), min(widest, limit) if table.prose else widest))
+        if table.prose:
+            widest = min(widest, max(WIDEST_PROSE, (width - sum(stubs)) // len(table.columns) - GAP))
+        # A long header wraps, between its words if it can.
+        unbroken = [header] if _widest([header]) <= NARROWEST_LABEL else header.split()
+        widths.append(max(widest, min(_widest(unbroken), WIDEST_PROSE)))
         cells.append(texts)
 
     # The longest labels give way first, down to a width that is still readable.
@@ -44,14 +48,13 @@ def table_lines(table: Table, width: int) -> Iterator[Text]:
         yield from _panel_lines(table.panel(panel), cells[panel], label_widths, widths[panel], width)
 
 
-def _panels(widths: Sequence[int], room: int) -> Iterator[slice]:
-    start, used = 0, 0
-    for index, width in enumerate(widths):
-        if index > start and used + GAP + width > room:
-            yield slice(start, index)
-            start, used = index, 0
-        used += GAP + width
-    yield slice(start, None)
+def _panels(widths: Sequence[int], room: int) -> list[slice]:
+    """The fewest that fit, with the columns shared evenly."""
+    for count in range(1, len(widths) + 1):
+        panels = [slice(*ends) for ends in pairwise(ceil(len(widths) * i / count) for i in range(count + 1))]
+        if all(sum(GAP + width for width in widths[panel]) <= room for panel in panels):
+            break
+    return panels
 
 
 def _panel_lines(
@@ -72,7 +75,6 @@ def _panel_lines(
                 padding = width - cell_len(part)
                 before = 0 if table.prose or index < len(stubs) else (padding + 1) // 2
                 line.append(" " * before + part + " " * (padding - before + gap), style)
-            line.rstrip()
             yield line
 
     yield Text("━" * total, "dim")
@@ -81,7 +83,7 @@ def _panel_lines(
     for heading, rows in table.groups:
         yield Text("─" * total, "dim")
         if heading:
-            yield Text(one_line(heading), "bold cyan")
+            yield from (Text(line, "bold cyan") for line in wrap(one_line(heading), page))
         for labels, entries in rows:
             texts = [*([one_line(label)] for label in labels), *next(row_cells)]
             yield from lines(texts, [""] * len(labels) + [_style(entry) for entry in entries])
@@ -90,7 +92,7 @@ def _panel_lines(
 
 def _aligned(column: Sequence[Entry]) -> list[Lines]:
     """Values under values, spreads under spreads and marks under marks."""
-    text, spread, marks = (_widest([entry[part] for entry in column]) for part in range(3))
+    text, spread, marks = (_widest(parts) for parts in zip(*(entry[:3] for entry in column), strict=True))
     cells = []
     for entry in column:
         sign, _, size = entry.spread.rpartition(" ")
@@ -109,13 +111,16 @@ def _widest(texts: Sequence[str]) -> int:
 
 
 def wrap(text: str, width: int) -> Lines:
-    """Breaks at spaces where it can, counting terminal cells and not characters."""
+    """Breaks at spaces, or failing that after punctuation, counting terminal cells and not characters."""
     if cell_len(text) <= width:
         return [text]
-    lines: Lines = []
+    lines = [""]
     for word in text.split():
-        if lines and cell_len(f"{lines[-1]} {word}") <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines += chop_cells(word, width)
-    return lines
+        parts = [word] if cell_len(word) <= width else re.findall(r"[^./=]*[./=]|[^./=]+", word)
+        for index, part in enumerate(parts):
+            joined = lines[-1] + " " * (index == 0) + part
+            if lines[-1] and cell_len(joined) <= width:
+                lines[-1] = joined
+            else:
+                lines += chop_cells(part, width)
+    return lines[1:]

@@ -1,3 +1,4 @@
 from usra_bench.hookspecs import Components
+from usra_bench_plugins.loggers.tensorboard import TensorBoard
 
-COMPONENTS: Components = {}
+COMPONENTS: Components = {"tensorboard": TensorBoard}

@@ -9,6 +9,9 @@ from usra_bench.report.views.entries import CLEAR, SEEN, SHORT
 from usra_bench.report.wording import counted, listed, sentence, short
 
 ASSETS = {"dmcgb": "dmcgb, the benchmark's own", "synthetic": "synthetic, not the benchmark's own"}
+STUDENT = "95% Student's t interval"
+OVER_SEEDS = f"{STUDENT} over n seeds"
+HAS_SEEN = "so this is no test of generalization."
 MESSAGE_LENGTH = 200
 
 
@@ -24,21 +27,24 @@ def final_protocol(results: Results) -> str:
     )
 
 
-def curve_protocol(results: Results) -> str:
+def curve_protocol(results: Results, tasks: Sequence[str] = ()) -> str:
     episodes = counted(results.manifest.curve_episodes, "episode")
-    return (
-        f"Each seed is the mean of {episodes} per snapshot, not those of the final scores. {setting(results)}"
-    )
+    scored = f"Each seed is the mean of {episodes} per snapshot, not those of the final scores."
+    return f"{scored} {setting(results, tasks)}"
 
 
-def setting(results: Results) -> str:
-    manifest = results.manifest
+def corrected(comparisons: int) -> str:
+    return f"The level is 95% for the whole table (Bonferroni, {counted(comparisons, 'comparison')})."
+
+
+def setting(results: Results, tasks: Sequence[str] = ()) -> str:
+    manifest, tasks = results.manifest, tasks or results.tasks
     seeds = listed(sorted({cell.seed for cell in manifest.cells}), limit=10)
-    tasks = f"Task: {results.tasks[0]}" if len(results.tasks) == 1 else f"Tasks: {listed(results.tasks)}"
     data = _shared((column.label, column.assets_note) for column in manifest.domains)
     assets = ASSETS.get(manifest.assets, manifest.assets) + (f" ({'; '.join(data)})" if data else "")
     scale = f" Reduced scale: {sentence(manifest.scale)}" if manifest.scale else ""
-    return f"{tasks}. Seeds: {seeds}. Renderer: {manifest.renderer}. Assets: {assets}.{scale}"
+    where = f"Task{'s' * (len(tasks) > 1)}: {listed(tasks)}. Seeds: {seeds}."
+    return f"{where} Renderer: {manifest.renderer}. Assets: {assets}.{scale}"
 
 
 def method_notes(results: Results) -> list[str]:
@@ -59,11 +65,25 @@ def table(
     used = {mark for group in groups for row in group.rows for entry in row.entries for mark in entry.marks}
     legend = {
         CLEAR: clear,
-        SEEN: "Training has seen this domain, so this is no test of generalization.",
+        SEEN: f"Training has seen this domain, {HAS_SEEN}",
         SHORT: f"Not every seed is in. {absences(results)}".strip(),
     }
     notes = [f"{mark} {meaning}" for mark, meaning in legend.items() if mark in used]
+    if stubs[0] == "method":
+        factors = {row.grid: " and ".join(row.factors) for row in results.manifest.methods if row.grid}
+        paragraph += "".join(f" The rows of {grid} give its {names}." for grid, names in factors.items())
     return Table(title, stubs, columns, groups, [paragraph, *method_notes(results), *notes])
+
+
+def chart(results: Results, paragraph: str, domains: Sequence[str], short_of_seeds: bool) -> list[str]:
+    """A chart has no marks, so its caption spells out what they would say."""
+    notes = method_notes(results)
+    for method in results.methods:
+        if seen := [domain for domain in domains if results.has_seen(method, domain)]:
+            notes.append(f"The training of {method} has seen {listed(seen)}, {HAS_SEEN}")
+    if short_of_seeds:
+        notes.append(f"Not every seed is in: a point averages those that are. {absences(results)}".strip())
+    return [paragraph, *notes]
 
 
 def absences(results: Results) -> str:

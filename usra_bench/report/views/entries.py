@@ -12,11 +12,7 @@ CLEAR = "*"
 SHORT = "!"
 SEEN = "†"
 MISSING = Entry("n/a", marks=SHORT)
-
-
-def digits(results: Results) -> int:
-    """Returns are whole numbers, unless all are small."""
-    return 0 if any(mean >= 100 for run in results.all_runs for mean in run.means.values()) else 1
+STUBS = ("method", "n")
 
 
 def symmetric(estimate: Estimate, digits: int, marks: str = "", *, signed: bool = False) -> Entry:
@@ -43,6 +39,15 @@ def mean_entry(sample: Sample, digits: int, marks: str) -> Entry:
     return symmetric(statistics.mean(sample), digits, marks) if sample else MISSING
 
 
+def final_mean(results: Results, method: str, task: str, domain: str, *, clear: bool = False) -> Entry:
+    marks = CLEAR * clear + caveats(results, [method], task, domain)
+    return mean_entry(results.sample(method, task, domain), results.digits, marks)
+
+
+def seen(results: Results, method: str, domain: str) -> str:
+    return SEEN * results.has_seen(method, domain)
+
+
 def caveats(results: Results, methods: Sequence[str], task: str, domain: str) -> str:
     """The marks of a value that rests on these methods' final scores."""
     short = any(results.is_short(method, task, domain) for method in methods)
@@ -58,11 +63,25 @@ def count(have: int, planned: int) -> str:
     return str(have) if have == planned else f"{have}/{planned}"
 
 
-def seed_count(results: Results, method: str, task: str) -> str:
+def method_row(results: Results, method: str, task: str, entries: Sequence[Entry]) -> Row:
     runs = results.runs(method, task)
-    return count(sum(run.complete for run in runs), len(runs))
+    return Row([results.row_name(method), count(sum(run.complete for run in runs), len(runs))], entries)
+
+
+def heading(results: Results, task: str, subject: str = "") -> str:
+    """A suite's only task needs no heading, as every caption names it."""
+    return ": ".join(filter(None, [task if len(results.tasks) > 1 else "", subject]))
 
 
 def by_task(results: Results, rows: Callable[[str], Iterable[Row]]) -> list[Group]:
-    """A suite's only task needs no heading, as every caption names it."""
-    return [Group(task if len(results.tasks) > 1 else "", list(rows(task))) for task in results.tasks]
+    return [Group(heading(results, task), list(rows(task))) for task in results.tasks]
+
+
+def by_method(
+    results: Results, methods: Sequence[str], domains: Sequence[str], entry: Callable[[str, str, str], Entry]
+) -> list[Group]:
+    """Methods by domains. `entry` takes a method, a task and a domain."""
+    return by_task(
+        results,
+        lambda task: (method_row(results, m, task, [entry(m, task, d) for d in domains]) for m in methods),
+    )

@@ -1,0 +1,82 @@
+"""Statistics across tasks, with the stratified percentile bootstrap of Agarwal et al. (NeurIPS 2021).
+
+`scores` has the shape [task, run, domain]. Runs are drawn within each task, and a run takes all its
+domains with it, because they score one policy. Each function returns a value for each of `pools`, which
+are lists of the domains that count together.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import stats
+
+from usra_bench.report.statistics import ALPHA, Estimate
+
+RESAMPLES = 5000
+
+Pools = Sequence[Sequence[int]]
+
+
+def interquartile_mean(scores: np.ndarray, pools: Pools) -> list[Estimate]:
+    """The mean of the middle half of the scores."""
+
+    def statistic(runs: np.ndarray) -> np.ndarray:
+        drawn = scores[np.arange(len(scores))[:, None], runs]  # [..., task, run, domain]
+        pooled = (drawn[..., pool].reshape(*runs.shape[:-2], -1) for pool in pools)
+        return np.stack([stats.trim_mean(values, 0.25, axis=-1) for values in pooled], axis=-1)
+
+    return _bootstrap(statistic, scores)
+
+
+def probability_of_improvement(scores: np.ndarray, baseline: np.ndarray, pools: Pools) -> list[Estimate]:
+    """How often a run beats a run of the baseline on the same task and domain. A tie counts half."""
+    wins = _pooled(
+        (np.sign(scores[:, :, None] - baseline[:, None]) + 1) / 2, pools
+    )  # [task, run, rival, pool]
+
+    def statistic(runs: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+        total = np.einsum("...ti,...tj,tijp->...p", _shares(runs), _shares(rivals), wins, optimize=True)
+        return total / len(scores)
+
+    return _bootstrap(statistic, scores, baseline)
+
+
+def performance_profile(scores: np.ndarray, thresholds: np.ndarray, pools: Pools) -> list[list[Estimate]]:
+    """The share of the scores that exceed each threshold."""
+    above = _pooled(scores[:, :, None] > thresholds[:, None], pools)  # [task, run, threshold, pool]
+    above = above.reshape(*scores.shape[:2], -1)
+    flat = _bootstrap(lambda runs: np.tensordot(_shares(runs), above, axes=2) / len(scores), scores)
+    return [flat[pool :: len(pools)] for pool in range(len(pools))]
+
+
+def _pooled(values: np.ndarray, pools: Pools) -> np.ndarray:
+    return np.stack([values[..., pool].mean(axis=-1) for pool in pools], axis=-1)
+
+
+def _shares(runs: np.ndarray) -> np.ndarray:
+    """From the runs drawn, the share of its task's draws that each run got."""
+    return (runs[..., None] == np.arange(runs.shape[-1])).mean(axis=-2)
+
+
+def _bootstrap(statistic: Callable[..., np.ndarray], *methods: np.ndarray) -> list[Estimate]:
+    """`statistic` takes each method's drawn run numbers, [..., task, run], and gives [..., value]."""
+    tasks = len(methods[0])
+    strata = [np.arange(scores.shape[1]) for scores in methods for _ in range(tasks)]
+
+    def of_strata(*drawn: np.ndarray, axis: int = -1) -> np.ndarray:
+        runs = (np.stack(drawn[i : i + tasks], axis=-2).astype(int) for i in range(0, len(drawn), tasks))
+        return statistic(*runs).T
+
+    values = of_strata(*strata).tolist()
+    if min(map(len, strata)) < 2:
+        return [Estimate(value) for value in values]
+    low, high = stats.bootstrap(
+        strata,
+        of_strata,
+        n_resamples=RESAMPLES,
+        batch=1000,
+        confidence_level=1 - ALPHA,
+        method="percentile",
+        rng=np.random.default_rng(0),  # The same results always give the same report.
+    ).confidence_interval
+    return [Estimate(*estimate) for estimate in zip(values, low.tolist(), high.tolist(), strict=True)]

@@ -1,0 +1,80 @@
+"""Each method against a baseline, and each domain against the training domain."""
+
+from collections.abc import Callable, Iterator
+
+from usra_bench.errors import unknown
+from usra_bench.report import statistics
+from usra_bench.report.model import Entry, Group, Table
+from usra_bench.report.results import Results
+from usra_bench.report.statistics import Sample
+from usra_bench.report.views import captions, entries
+from usra_bench.report.views.request import NotApplicable, Request
+
+FIELLER = "with Fieller's interval beneath, which is unbounded if the divisor could be zero"
+
+
+def baseline_and_others(results: Results, request: Request) -> tuple[str, list[str]]:
+    baseline = next(iter(results.methods)) if request.baseline is None else request.baseline
+    names = {results.row_name(method): method for method in results.methods}
+    if baseline not in results.methods:
+        if baseline not in names:
+            raise unknown("baseline", baseline, names)
+        baseline = names[baseline]
+    return baseline, [method for method in results.methods if method != baseline]
+
+
+def differences(results: Results, request: Request) -> Iterator[Table]:
+    baseline, others = baseline_and_others(results, request)
+    if not others:
+        raise NotApplicable("a difference needs two methods, and this suite has one.")
+    comparisons = len(others) * len(results.tasks) * len(results.domains)
+
+    def points(sample: Sample, base: Sample, marks: str) -> Entry:
+        difference = statistics.difference(sample, base, comparisons)
+        return entries.symmetric(difference, results.digits, marks, signed=True)
+
+    def percent(sample: Sample, base: Sample, marks: str) -> Entry:
+        ratio = statistics.ratio(sample, base, paired=False, comparisons=comparisons)
+        return entries.percent(ratio, min(len(sample), len(base)), marks, change=True)
+
+    def groups(write: Callable[[Sample, Sample, str], Entry]) -> list[Group]:
+        def entry(method: str, task: str, domain: str) -> Entry:
+            sample, base = results.sample(method, task, domain), results.sample(baseline, task, domain)
+            if not (sample and base):
+                return entries.MISSING
+            caveats = entries.caveats(results, [method, baseline], task, domain)
+            marks = entries.verdict(statistics.difference(sample, base, comparisons), caveats)
+            return write(sample, base, marks)
+
+        return entries.by_method(results, others, results.domains, entry)
+
+    protocol = f"{captions.corrected(comparisons)} {captions.final_protocol(results)}"
+    for unit, write, statistic in (
+        ("points", points, f"Mean return less that of {baseline}, ± Welch's interval over n seeds."),
+        ("percent", percent, f"Change in the mean return of n seeds from that of {baseline}, {FIELLER}."),
+    ):
+        title = f"Difference from {baseline}, in {unit}"
+        paragraph, clear = f"{statistic} {protocol}", "The difference's interval excludes zero."
+        yield captions.table(results, title, entries.STUBS, results.domains, groups(write), paragraph, clear)
+
+
+def retention(results: Results, request: Request) -> Iterator[Table]:
+    home, tests = results.training_domain, results.test_domains
+    if home is None or not tests:
+        raise NotApplicable("retention needs scores on a domain labelled 'train', and on another.")
+
+    def entry(method: str, task: str, domain: str) -> Entry:
+        runs = results.runs(method, task)
+        both = [run.means for run in runs if domain in run.means and home in run.means]
+        if not both:
+            return entries.MISSING
+        ratio = statistics.ratio([m[domain] for m in both], [m[home] for m in both], paired=True)
+        marks = entries.SHORT * (len(both) < len(runs)) + entries.seen(results, method, domain)
+        return entries.percent(ratio, len(both), marks)
+
+    groups = entries.by_method(results, list(results.methods), tests, entry)
+    paragraph = (
+        f"Mean return of n seeds as a share of their mean on {home}, {FIELLER} (95%, paired by "
+        f"seed). {captions.final_protocol(results)}"
+    )
+    yield captions.table(results, "Share of training return kept", entries.STUBS, tests, groups, paragraph)

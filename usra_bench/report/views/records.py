@@ -1,0 +1,113 @@
+"""What the runs cost, how they were set up, and what they look like."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from usra_bench.report.model import Entry, Gallery, Group, Row, Table
+from usra_bench.report.results import Results
+from usra_bench.report.views import captions, entries
+from usra_bench.report.views.request import NotApplicable, Request
+from usra_bench.report.wording import duration, listed, short
+
+CODE_SWAP = (
+    "In a code-swap grid (cycle), the top row and the left column are real observations. Every other tile is "
+    "decoded from its column's general code and its row's specific code, so it should have the column's pose "
+    "and the row's look."
+)
+
+
+def cost(results: Results, request: Request) -> Iterator[Table]:
+    total = 0.0
+
+    def row(method: str, task: str) -> Row:
+        nonlocal total
+        runs = results.runs(method, task)
+        training, frames, evaluation, machines = [], [], [], []
+        for run in runs:
+            if trained := run.read(run.folder.trained):
+                points = [point for curve in run.curve_scores.values() for point in curve.values()]
+                training.append(trained.seconds)
+                frames.append(trained.frames)
+                evaluation.append(sum(scores.seconds for scores in [*run.final.values(), *points]))
+                if started := run.read(run.folder.started):
+                    machines.append(started.machine)
+        labels = [results.row_name(method), entries.count(len(training), len(runs))]
+        if not training:
+            return Row(labels, [entries.MISSING] * 5)
+        total += sum(training) + sum(evaluation)
+        values = [
+            Entry(duration(fmean(training)), marks=entries.SHORT * (len(training) < len(runs))),
+            Entry(f"{sum(frames) / sum(training):,.0f}" if sum(training) else ""),
+            Entry(duration(fmean(evaluation))),
+            Entry(listed(machine.device for machine in machines)),
+            Entry(listed(machine.precision for machine in machines)),
+        ]
+        return Row(labels, values)
+
+    groups = entries.by_task(results, lambda task: (row(method, task) for method in results.methods))
+    paragraph = (
+        f"Mean wall-clock time of one of n trained runs of {short(results.manifest.frames)} frames. "
+        f"Evaluation is its final scores and its curves. The runs add up to {duration(total)}; any that ran "
+        f"side by side slowed each other. {captions.setting(results)}"
+    )
+    columns = ["training", "frames/s", "evaluation", "device", "precision"]
+    yield captions.table(results, "Wall-clock cost", entries.STUBS, columns, groups, paragraph)
+
+
+def hyperparameters(results: Results, request: Request) -> Iterator[Table]:
+    settings = [dict(_flattened(row.settings)) for row in results.manifest.methods]
+    keys = dict.fromkeys(key for method in settings for key in method)
+    sections = list(dict.fromkeys(key.split(".")[0] for key in keys))
+    shared, differing = [], []
+    for key in sorted(keys, key=lambda key: sections.index(key.split(".")[0])):
+        values = [Entry(method.get(key, "")) for method in settings]
+        if len(set(values)) == 1:
+            shared.append(Row([key], values[:1]))
+        else:
+            differing.append(Row([key], values))
+    caption = [f"Every setting, defaults included. A blank does not apply. {captions.setting(results)}"]
+    for title, columns, rows in (
+        ("Hyperparameters of every method", ["value"], shared),
+        ("Hyperparameters that differ", [results.row_name(method) for method in results.methods], differing),
+    ):
+        if rows:
+            yield Table(title, ["setting"], columns, [Group("", rows)], caption, prose=True)
+
+
+def media(results: Results, request: Request) -> Iterator[Gallery]:
+    animations: dict[str, dict[str, Path]] = {}
+    pictures: dict[str, dict[str, Path]] = {}
+    for task in results.tasks:
+        for method, row in results.methods.items():
+            for run in results.runs(method, task):
+                heading = entries.heading(results, task, f"{method}, seed {run.cell.seed}")
+                clips = {domain: f"{evaluation}.gif" for domain, evaluation in run.cell.final.items()}
+                stills = {loss: f"{loss}.png" for loss in row.settings.get("losses", {})}
+                for strips, names in ((animations, clips), (pictures, stills)):
+                    paths = {label: run.folder.media_path(name) for label, name in names.items()}
+                    if found := {label: path for label, path in paths.items() if path.is_file()}:
+                        strips[heading] = found
+    if not (animations or pictures):
+        raise NotApplicable("no animation has been stored for this suite.")
+    if animations:
+        paragraph = "One episode of the last snapshot, as the agent sees it."
+        yield Gallery("The agents in each domain", animations, [f"{paragraph} {captions.setting(results)}"])
+    if pictures:
+        swaps = any("cycle" in strip for strip in pictures.values())
+        yield Gallery(
+            "What the losses learned", pictures, [CODE_SWAP if swaps else "Each loss's own picture."]
+        )
+
+
+def _flattened(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Dotted keys with their values. A component's type stands under the component's own key."""
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        value = dict(enumerate(value))
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _flattened(item, key if name == "type" else f"{key}.{name}".removeprefix("."))
+    elif value is not None and value != []:
+        items = value if isinstance(value, list) else [value]
+        yield key, ", ".join(str(item).lower() if isinstance(item, bool) else str(item) for item in items)
