@@ -147,7 +147,9 @@ class Networks(nn.Module):
 
     def trunk(self, images: Tensor) -> Tensor:
         """The encoder's output, ahead of the neck."""
-        with torch.autocast(images.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
+        if not self.bfloat16:
+            return self.encoder(self.stem(images))
+        with torch.autocast(images.device.type, torch.bfloat16, cache_enabled=False):
             return self.encoder(self.stem(images)).float()
 
     def encode(self, observation: Tensor) -> Tensor:

@@ -71,7 +71,7 @@ class Trainer:
         self._actions = torch.zeros(len(environments), action_size(run.task), device=device)
         self._host_actions = self._actions.cpu().pin_memory() if device.type == "cuda" else self._actions
         self._chosen = torch.cuda.Event() if device.type == "cuda" else None
-        self._act = accelerator.capture(accelerator.compile(self._choose), "Acting")
+        self.act = accelerator.capture(accelerator.compile(self._choose), "Acting")
 
     @property
     def frames(self) -> int:
@@ -114,7 +114,7 @@ class Trainer:
             self._update_to(counters.learn_updates + 1)
             return
         self.model.networks.agent.agent_steps.fill_(counters.agent_steps)
-        self._act()
+        self.act()
         if self._chosen:
             self._host_actions.copy_(self._actions, non_blocking=True)
             self._chosen.record()

@@ -36,7 +36,7 @@ class CycleVae(Loss):
     """LUSR's forward and reverse cycles (Eq. 1 and 2). One draw of `augmentation` is one domain.
 
     The batch is made of pairs, each in a domain of its own; `unaugmented_pairs` of them stay in the
-    training domain. `reconstruction_weight` multiplies the forward cycle, whose errors are of pixels in [0, 1].
+    training domain. `reconstruction_weight` multiplies the forward cycle, with pixels in [0, 1].
     """
 
     def __init__(

@@ -1,0 +1,120 @@
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from usra_bench.cli import _options
+
+if TYPE_CHECKING:
+    from usra_bench.suite.jobs import Job
+
+
+@click.command()
+@_options.suite
+@_options.overrides
+@_options.plugins
+@_options.device
+@click.option(
+    "--threads", type=click.IntRange(1, 1024), metavar="N", help="[default: as for a suite of one run]"
+)
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0, 30),
+    default=3.0,
+    show_default=True,
+    help="How long to time each part, after warming it up.",
+)
+@click.option("--no-evaluate", "evaluate", flag_value=False, default=True, help="Time training only.")
+@click.option("--json", "as_json", is_flag=True, help="Print a list of the measurements, for scripts.")
+def command(
+    suite: str,
+    overrides: Sequence[str],
+    plugins: Sequence[Path],
+    device: str,
+    threads: int | None,
+    seconds: float,
+    evaluate: bool,
+    as_json: bool,
+) -> None:
+    """Time each method of a suite, one at a time.
+
+    Training is timed end to end, with acting and the simulator. Evaluation plays the suite's own
+    domains and episodes with an untrained policy. Nothing is written.
+    """
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    from usra_bench.runner.hardware import Hardware, find_gpus
+    from usra_bench.runner.planning import Planner
+
+    plan = Planner.load(suite, overrides, plugins).plan
+    hardware = Hardware.find(find_gpus(device))
+    rows = []
+    for (method, task), run in {(cell.method, cell.task): cell.run for cell in plan.manifest.cells}.items():
+        click.echo(f"Timing {method} on {task}", err=True)
+        job = plan.jobs[run] if evaluate else plan.jobs[run].model_copy(update={"final": []})
+        settings = hardware.device, threads or hardware.default_threads(1), seconds
+        # A fresh process for each, so that peak memory and start-up are its own.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            rows.append(
+                {"method": method, "task": task} | pool.submit(_measure, job, plugins, *settings).result()
+            )
+    if as_json:
+        click.echo(json.dumps(rows, indent=2))
+    else:
+        _print(rows)
+
+
+def _measure(
+    job: "Job", plugins: Sequence[Path], device: str, threads: int, seconds: float
+) -> dict[str, Any]:
+    from usra_bench.registry import Registry
+    from usra_bench.training.speed import measure
+
+    return measure(job, Registry.discover(plugins), device, threads, seconds)
+
+
+def _print(rows: Sequence[dict[str, Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from usra_bench.runner.units import counted, size
+
+    def number(value: float | None) -> str:
+        return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    headers = [
+        "train\nframes/s",
+        "evaluate\nframes/s",
+        "update\nms",
+        "act\nms",
+        "simulate\nms",
+        "peak\nmemory",
+        "replay",
+    ]
+    for task in dict.fromkeys(row["task"] for row in rows):
+        columns = (Column(header, justify="right") for header in headers)
+        table = Table(
+            "method", *columns, title=task, title_justify="left", box=box.HORIZONTALS, padding=(0, 1, 0, 0)
+        )
+        for row in (row for row in rows if row["task"] == task):
+            step = row["agent_step_ms"]
+            figures = row["frames_per_second"], row["evaluation_frames_per_second"], row["update_ms"]
+            sizes = row["peak_gpu_bytes"] or row["peak_memory_bytes"], row["replay_bytes"]
+            table.add_row(
+                row["method"], *map(number, [*figures, step["acting"], step["simulating"]]), *map(size, sizes)
+            )
+        console.print(table)
+    first = rows[0]
+    console.print(
+        f"On {first['device']} with {counted(first['threads'], 'thread')}, in {first['precision']}. Times are "
+        "for one update of the learning phase, and for one agent step's action and simulation with its image. "
+        "Peak memory is the device's, less the replay, which is given at the end of the suite's budget."
+    )
+    for row in rows:
+        for notice in row["notices"]:
+            console.print(f"{row['method']}: {notice}")

@@ -1,0 +1,115 @@
+"""Times one run's real training and evaluation on this machine."""
+
+import resource
+import sys
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import torch
+
+from usra_bench.registry import Registry
+from usra_bench.suite.jobs import Job
+from usra_bench.training import hardware
+from usra_bench.training.acceleration import WARM_UP_CALLS
+from usra_bench.training.evaluation import evaluate
+from usra_bench.training.policy import Policy
+from usra_bench.training.replay import size_in_bytes
+from usra_bench.training.trainer import EPISODE_FRAMES, Trainer, replay_layout
+
+RANDOM_AGENT_STEPS = 1000
+"""At most. They are not timed."""
+
+
+def measure(job: Job, registry: Registry, device: str, threads: int, seconds: float) -> dict[str, Any]:
+    """Each figure is a mean over at least `seconds`, after warming up. Call it in a process of its own."""
+    where, method = torch.device(device), job.run.method
+    machine = hardware.describe(where, job.run.precision, threads)
+    bfloat16 = hardware.configure(where, machine)
+    phases = {name: phase.model_copy(update={"updates": 0}) for name, phase in method.phases}
+    brief = {
+        "random_agent_steps": min(method.random_agent_steps, RANDOM_AGENT_STEPS),
+        "phases": method.phases.model_copy(update=phases),
+    }
+    run = job.run.model_copy(update={"method": method.model_copy(update=brief), "frames": 500_000})
+    # Timing covers whole rounds of the cadence, so that costly and cheap updates keep their shares.
+    round_updates = int(np.lcm.reduce([method.updates[name].every for name in method.phases.learn.run]))
+    warm_ups = WARM_UP_CALLS + 1 if where.type == "cuda" else 1
+
+    def mean_seconds(call: Callable[[], object], warm_up: int = warm_ups) -> float:
+        return _mean_seconds(call, where, seconds, warm_up)
+
+    notices: list[str] = []
+    trainer = Trainer(run, registry, where, bfloat16, notices.append)
+    while trainer.stage == "exploring":
+        trainer.tick()
+    start = perf_counter()
+    pretrain = mean_seconds(lambda: trainer.learner.update(0)) if method.phases.pretrain.updates else None
+
+    def train_one_round() -> None:
+        goal = trainer.updates + round_updates
+        while trainer.updates < goal:
+            trainer.tick()
+
+    for _ in range(warm_ups):
+        train_one_round()
+    ready = perf_counter()
+    frames = trainer.frames
+    mean_seconds(train_one_round, 0)
+    frames_per_second = (trainer.frames - frames) / (perf_counter() - ready)
+    update = (
+        mean_seconds(lambda: [trainer.learner.update(i) for i in range(round_updates)], 0) / round_updates
+    )
+    acting = mean_seconds(trainer.act, 0) / method.environments
+    environment = trainer.collector.environments[0]
+    actions = np.random.default_rng(0).uniform(
+        -1, 1, (EPISODE_FRAMES // run.action_repeat, environment.action_size)
+    )
+    simulator = mean_seconds(lambda: [environment.reset(0, 0), *map(environment.step, actions)], 0) / len(
+        actions
+    )
+
+    policy, began = Policy(run, registry, where, bfloat16), perf_counter()
+    episodes = sum(len(evaluate(policy, evaluation, registry)) for evaluation in job.final)
+    return {
+        "device": machine.device,
+        "precision": machine.precision,
+        "threads": threads,
+        "frames_per_second": frames_per_second,
+        "update_ms": 1e3 * update,
+        "pretrain_update_ms": pretrain and 1e3 * pretrain,
+        "agent_step_ms": {
+            "updating": 1e3 * update / method.agent_steps_per_update,
+            "acting": 1e3 * acting,
+            "simulating": 1e3 * simulator,
+        },
+        "evaluation_frames_per_second": episodes * EPISODE_FRAMES / (perf_counter() - began)
+        if episodes
+        else None,
+        "warm_up_seconds": ready - start - (seconds if pretrain else 0),
+        "peak_memory_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        * (1 if sys.platform == "darwin" else 1024),
+        "peak_gpu_bytes": _gpu_bytes(trainer),
+        "replay_bytes": size_in_bytes(replay_layout(job.run, trainer.replay.tables["features"].shape[1])),
+        "notices": notices,
+    }
+
+
+def _gpu_bytes(trainer: Trainer) -> int:
+    if trainer.device.type != "cuda":
+        return 0
+    return torch.cuda.max_memory_allocated() - sum(table.nbytes for table in trainer.replay.tables.values())
+
+
+def _mean_seconds(call: Callable[[], object], device: torch.device, seconds: float, warm_up: int) -> float:
+    synchronize = torch.cuda.synchronize if device.type == "cuda" else lambda: None
+    for _ in range(warm_up):
+        call()
+    synchronize()
+    start, calls = perf_counter(), 0
+    while not calls or perf_counter() - start < seconds:
+        call()
+        calls += 1
+    synchronize()
+    return (perf_counter() - start) / calls
