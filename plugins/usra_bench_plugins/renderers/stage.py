@@ -10,7 +10,10 @@ from mujoco.introspect.structs import STRUCTS
 from numpy.typing import NDArray
 
 from usra_bench.contracts.scene import Palette
+from usra_bench_plugins.renderers.textures import floor_texture
 
+PLANE = mujoco.mjtGeom.mjGEOM_PLANE.value
+PLAIN_TENDON = (0.5, 0.5, 0.5, 1.0)
 _C_TYPES = {"int": "i4", "float": "f4", "char": "u1", "mjtByte": "u1", "mjtBool": "u1"}
 
 
@@ -39,20 +42,10 @@ def _as_array(structs: Sequence[Any], layout: np.dtype) -> NDArray[np.void]:
     return np.frombuffer((ctypes.c_byte * (layout.itemsize * len(structs))).from_address(start), layout)
 
 
-def floor_texture(model: mujoco.MjModel) -> int:
-    """The id of the suite's checker, or -1."""
-    return int(mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_TEXTURE, "grid"))
-
-
-def sky_texture(model: mujoco.MjModel) -> int:
-    """The id of the sky's texture, or -1."""
-    skies = np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX.value)
-    return int(skies[0]) if len(skies) else -1
-
-
 def most_geoms(model: mujoco.MjModel) -> int:
     """A bound on a scene's length. A slack tendon is drawn as a chain of capsules."""
-    tendons = model.nwrap * model.vis.quality.numslices
+    spatial = model.wrap_type[model.tendon_adr] != mujoco.mjtWrap.mjWRAP_JOINT.value
+    tendons = 2 * model.nwrap + np.count_nonzero(spatial) * model.vis.quality.numslices
     return int(model.ngeom + model.nsite + model.nskin + model.nflex + tendons + 2)
 
 
@@ -62,6 +55,8 @@ class Stage:
     def __init__(self, physics: Any) -> None:
         self.model, self.data = physics.model.ptr, physics.data.ptr
         self.palette = Palette()
+        # MuJoCo now tints a plain tendon at its limit with this colour. The benchmark's string stayed grey.
+        self.model.vis.rgba.constraint = PLAIN_TENDON
         self.scene = mujoco.MjvScene(self.model, most_geoms(self.model))
         self.geoms = _as_array(self.scene.geoms, GEOM)
         self.lights = _as_array(self.scene.lights, LIGHT)

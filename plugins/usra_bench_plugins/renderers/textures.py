@@ -14,11 +14,30 @@ STAR_SHARE = 0.01
 SUITE_SKY: tuple[Color, Color, Color] = ((0.4, 0.6, 0.8), (0.0, 0.0, 0.0), (1.0, 1.0, 1.0))
 
 
+def floor_texture(model: mujoco.MjModel) -> int:
+    """The id of the suite's checker, or -1."""
+    return int(mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_TEXTURE, "grid"))
+
+
+def sky_texture(model: mujoco.MjModel) -> int:
+    """The id of the sky's texture, or -1."""
+    skies = np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX.value)
+    return int(skies[0]) if len(skies) else -1
+
+
 def texels(model: mujoco.MjModel, texture: int) -> NDArray[np.uint8]:
     """A view of a texture, [height, width, channels]."""
     shape = model.tex_height[texture], model.tex_width[texture], model.tex_nchannel[texture]
     start = model.tex_adr[texture]
     return model.tex_data[start : start + np.prod(shape)].reshape(shape)
+
+
+def checker_pattern(size: int) -> NDArray[np.intp]:
+    """Which row of `floor_colors` each texel of the checker takes."""
+    far_half = np.arange(size) >= size // 2
+    pattern = (far_half[:, None] != far_half).astype(np.intp)
+    pattern[[0, -1]] = pattern[:, [0, -1]] = 2
+    return pattern
 
 
 def floor_colors(model: mujoco.MjModel, texture: int, palette: Palette) -> NDArray[np.uint8]:

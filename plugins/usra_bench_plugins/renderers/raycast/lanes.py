@@ -22,8 +22,9 @@ from numba.extending import (
     type_callable,
 )
 
-TILE_WIDTH, TILE_HEIGHT = 4, 4
-LANES = TILE_WIDTH * TILE_HEIGHT
+TILE = 4
+"""The side of a tile, in pixels."""
+LANES = TILE * TILE
 
 # These exist only inside compiled code, where numba infers them. The names are for the reader.
 Lanes: TypeAlias = Any
@@ -46,9 +47,8 @@ class _VectorType(types.Type): ...
 
 
 _lanes, _mask, _vector = _LanesType("Lanes"), _MaskType("Mask"), _VectorType("Vector")
-_FLOATS, _INTEGERS, _BITS = (
-    ir.VectorType(of, LANES) for of in (ir.FloatType(), ir.IntType(32), ir.IntType(1))
-)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS, _BYTES, _BITS = (ir.VectorType(ir.IntType(bits), LANES) for bits in (32, 8, 1))
 register_model(_LanesType)(lambda manager, of: models.PrimitiveModel(manager, of, _FLOATS))
 register_model(_MaskType)(lambda manager, of: models.PrimitiveModel(manager, of, _BITS))
 register_model(_VectorType)(lambda manager, of: models.StructModel(manager, of, [(n, _lanes) for n in "xyz"]))
@@ -72,8 +72,8 @@ def _index(value: int) -> Any:
     return ir.IntType(32)(value)
 
 
-def _call(builder: Any, name: str, *arguments: Any, returns: Any = _FLOATS) -> Any:
-    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+def _call(builder: Any, name: str, *arguments: Any) -> Any:
+    signature = ir.FunctionType(_FLOATS, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f32")
     return builder.call(function, arguments)
 
@@ -179,12 +179,23 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.make_array(signature.args[0])(context, builder, values[0]).data
 
 
+def _to_bytes(builder: Any, value: Any) -> Any:
+    return builder.trunc(builder.fptosi(value, _INTEGERS), _BYTES)
+
+
+def _write(builder: Any, value: Any, address: Any) -> None:
+    builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
+
+
 @intrinsic
 def load(_: Any, row: Any) -> Any:
-    """The `Lanes` in a contiguous row of LANES float32s."""
+    """The `Lanes` in a contiguous row of float32s or bytes."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4, typ=_FLOATS)
+        stored = _FLOATS if row.dtype == types.float32 else _BYTES
+        address = builder.bitcast(_address(context, builder, signature, values), stored.as_pointer())
+        value = builder.load(address, align=1)
+        return value if stored == _FLOATS else builder.uitofp(value, _FLOATS)
 
     return _lanes(row), generate
 
@@ -192,10 +203,29 @@ def load(_: Any, row: Any) -> Any:
 @intrinsic
 def store(_: Any, row: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, values), _FLOATS.as_pointer())
-        builder.store(values[1], address, align=4)
+        stored = values[1] if row.dtype == types.float32 else _to_bytes(builder, values[1])
+        _write(builder, stored, _address(context, builder, signature, values))
 
     return types.void(row, _lanes), generate
+
+
+@intrinsic
+def store_pixels(_: Any, corner: Any, stride: Any, color: Any) -> Any:
+    """Writes a tile into an RGB image of bytes, from its first pixel. Rows are `stride` bytes apart."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def pick(a: Any, b: Any, places: list[int]) -> Any:
+            return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(places))(places))
+
+        r, g, b = (_to_bytes(builder, part) for part in _components(context, builder, values[2], _vector))
+        both = list(range(2 * LANES))
+        address = _address(context, builder, signature, values)
+        for row in range(TILE):
+            places = [channel * LANES + row * TILE + x for x in range(TILE) for channel in range(3)]
+            _write(builder, pick(pick(r, g, both), pick(b, b, both), places), address)
+            address = builder.gep(address, [values[1]])
+
+    return types.void(corner, stride, _vector), generate
 
 
 @intrinsic

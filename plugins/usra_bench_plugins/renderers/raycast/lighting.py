@@ -1,6 +1,5 @@
 """OpenGL's fixed-function lighting, in the passes that MuJoCo makes, and shadows."""
 
-import math
 from typing import Any
 
 from usra_bench_plugins.renderers.raycast.lanes import (
@@ -75,7 +74,9 @@ def _power(base: Lanes, exponent: float) -> Lanes:
 
 
 @inlined
-def _one_light(light: Any, geom: Any, color: Vector, point: Vector, normal: Vector, to_eye: Vector) -> Vector:
+def _one_light(
+    light: Any, cutoff: float, geom: Any, color: Vector, point: Vector, normal: Vector, to_eye: Vector
+) -> Vector:
     to_light, strength = 0 - triple(light.dir), spread(1)
     if light.type != DIRECTIONAL:
         offset = triple(light.pos) - point
@@ -83,7 +84,7 @@ def _one_light(light: Any, geom: Any, color: Vector, point: Vector, normal: Vect
         offset *= 1 / distance
         cosine, to_light = dot(offset, to_light), offset
         falloff = light.attenuation[0] + distance * (light.attenuation[1] + distance * light.attenuation[2])
-        strength = where(cosine >= light.cutoff, _power(cosine, light.exponent) / falloff, 0)
+        strength = where(cosine >= cutoff, _power(cosine, light.exponent) / falloff, 0)
     facing = dot(normal, to_light)
     halfway = to_light + to_eye
     gloss = _power(dot(normal, halfway) / sqrt(dot(halfway, halfway)), 128 * geom.shininess)
@@ -105,17 +106,9 @@ def illuminate(scene: Any, side: int, geom: Any, point: Vector, normal: Vector) 
     first_pass, other_passes = color * geom.emission, vector(0, 0, 0)
     for number in range(scene.light_count):
         light = scene.lights[number]
-        added = _one_light(light, geom, color, point, normal, to_eye)
+        added = _one_light(light, scene.cutoffs[number], geom, color, point, normal, to_eye)
         if light.castshadow and side == CAMERA and not geom.transparent:
             other_passes += minimum(added, 1) * load(scene.lit[number])
         else:
             first_pass += added
     return minimum(first_pass, 1) + other_passes
-
-
-@compiled
-def prepare_lights(scene: Any) -> None:
-    """Turns each cutoff from degrees into a cosine, once a frame."""
-    for number in range(scene.light_count):
-        light = scene.lights[number]
-        light.cutoff = math.cos(math.radians(light.cutoff))

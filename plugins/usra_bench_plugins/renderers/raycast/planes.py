@@ -6,21 +6,26 @@ import mujoco
 
 from usra_bench_plugins.renderers.raycast.lanes import (
     Lanes,
+    Mask,
     Vector,
     absolute,
     compiled,
     dot,
     floor,
+    greatest,
     inlined,
     maximum,
     minimum,
+    spread,
     sqrt,
     triple,
     vector,
     where,
 )
 from usra_bench_plugins.renderers.raycast.lighting import illuminate
-from usra_bench_plugins.renderers.raycast.shapes import to_world
+from usra_bench_plugins.renderers.raycast.mipmaps import trilinear
+from usra_bench_plugins.renderers.raycast.shapes import to_local, to_world
+from usra_bench_plugins.renderers.raycast.views import Rays
 
 MOST_CELLS = mujoco.mjMAXPLANEGRID - 2
 BLUR = 1.5
@@ -41,12 +46,12 @@ def light_plane(scene: Any, side: int, plane: Any, p: Vector) -> Vector:
     """The lighting at the corners of the triangle around the local point p, interpolated."""
     left, right, u = _cell(p.x, plane.size[0], plane.size[2])
     bottom, top, v = _cell(p.y, plane.size[1], plane.size[2])
-    normal, lower = to_world(plane, vector(0, 0, 1)), u > v
+    normal, lower = to_world(plane, vector(0, 0, 1)), u + v < 1
     color = vector(0, 0, 0)
     for x, y, weight in (
-        (left, bottom, 1 - maximum(u, v)),
-        (right, top, minimum(u, v)),
-        (where(lower, right, left), where(lower, bottom, top), absolute(u - v)),
+        (right, bottom, minimum(u, 1 - v)),
+        (left, top, minimum(v, 1 - u)),
+        (where(lower, left, right), where(lower, bottom, top), absolute(1 - u - v)),
     ):
         color += (
             illuminate(scene, side, plane, triple(plane.pos) + to_world(plane, vector(x, y, 0)), normal)
@@ -65,19 +70,9 @@ def _stripes(position: Lanes, width: Lanes, duty: float) -> Lanes:
     return (whole * duty + minimum(end - whole, duty) - minimum(start, duty)) / width
 
 
-@compiled
-def checker(
-    scene: Any, plane: Any, p: Vector, ray: Vector, across: Vector, down: Vector, depth: Lanes
-) -> Vector:
-    """The floor's texture at p, blurred to a pixel's footprint. All vectors are in the plane's frame."""
-    scale = vector(0.5 * plane.texrepeat[0], -0.5 * plane.texrepeat[1], 0)
-    if not plane.texuniform:
-        scale /= vector(plane.size[0], plane.size[1], 1)
-    slide = ray * (1 / ray.z)
-    step_x, step_y = (across - slide * across.z) * scale, (down - slide * down.z) * scale
-    footprint = depth * sqrt(maximum(dot(step_x, step_x), dot(step_y, step_y)))
+@inlined
+def _checker(scene: Any, s: Lanes, t: Lanes, footprint: Lanes) -> Vector:
     width = minimum(maximum(footprint * BLUR, scene.floor_edge / 2), 1)
-    s, t = p.x * scale.x - 0.5, p.y * scale.y - 0.5
     a, b = _stripes(s, width, 0.5), _stripes(t, width, 0.5)
     first, second, edge = (
         triple(scene.floor_colors[0]),
@@ -87,3 +82,34 @@ def checker(
     inside = _stripes(s - scene.floor_edge / 2, width, 1 - scene.floor_edge)
     inside *= _stripes(t - scene.floor_edge / 2, width, 1 - scene.floor_edge)
     return edge + (first + (second - first) * (a + b - 2 * a * b) - edge) * inside
+
+
+@compiled
+def texture(
+    scene: Any, picture: Any, plane: Any, p: Vector, sight: Vector, rays: Rays, covered: Mask
+) -> Vector:
+    """A plane's texture at the local point p, seen along `sight` and blurred to a pixel's footprint."""
+    scale = vector(0.5 * plane.texrepeat[0], -0.5 * plane.texrepeat[1], 0)
+    if not plane.texuniform:
+        scale /= vector(plane.size[0], plane.size[1], 1)
+    ray, across, down = to_local(plane, rays[0]), to_local(plane, rays[1]), to_local(plane, rays[2])
+    steepness = 1 / ray.z
+    step_x = (across - ray * (across.z * steepness)) * scale
+    step_y = (down - ray * (down.z * steepness)) * scale
+    depth = absolute(to_local(plane, sight).z * steepness)
+    footprint = depth * sqrt(maximum(dot(step_x, step_x), dot(step_y, step_y)))
+    s, t = p.x * scale.x - 0.5, p.y * scale.y - 0.5
+    if plane.texid == scene.floor_texture:
+        return _checker(scene, s, t, footprint)
+    place = (
+        1,
+        scene.picture_side,
+        spread(0),
+        s - floor(s),
+        t - floor(t),
+        greatest(where(covered, footprint, 0)),
+    )
+    return (
+        vector(trilinear(picture[0], *place), trilinear(picture[1], *place), trilinear(picture[2], *place))
+        / 255
+    )

@@ -31,6 +31,10 @@ VIEW = np.dtype(
 
 SCENE = np.dtype(
     [
+        # Set once.
+        ("size", "i8"),
+        ("floor_texture", "i8"),
+        ("picture_side", "i8"),
         # Set at a reset.
         ("floor_colors", "f4", (3, 3)),
         ("floor_edge", "f4"),  # the width of the line between two repeats of the checker, in repeats
@@ -40,14 +44,14 @@ SCENE = np.dtype(
         ("shadow_clip", "f4"),
         ("shadow_scale", "f4"),
         # Set for each image.
-        ("size", "i8"),
         ("geom_count", "i8"),
         ("light_count", "i8"),
         ("mirror", "i8"),  # the reflective plane, or NOTHING
-        ("opaque_count", "i8"),
+        ("sky_view", "f4", (3, 3)),  # the camera's axes times its slope when the sky was last drawn
         ("order", "i8", MAX_GEOMS),  # the opaque geoms, then the transparent ones from back to front
         ("geoms", GEOM, MAX_GEOMS),
         ("lights", LIGHT, MAX_LIGHTS),
+        ("cutoffs", "f4", MAX_LIGHTS),  # the cosine of each spot light's half-angle
         ("views", VIEW, FIRST_LIGHT + MAX_LIGHTS),
         # Set for each tile. The first axis of the samples' arrays is the layer.
         ("candidates", "i8", MAX_GEOMS),
@@ -55,7 +59,6 @@ SCENE = np.dtype(
         ("depth", "f4", (3, SAMPLES, LANES)),
         ("owner", "f4", (3, SAMPLES, LANES)),  # the geom at `depth`, or NOTHING
         ("lit", "f4", (MAX_LIGHTS, LANES)),  # 0 in a light's shadow, else 1
-        ("pixels", "f4", (4, LANES)),
     ],
     align=True,
 )

@@ -1,6 +1,5 @@
 """The sky: a gradient, and stars looked up in a mipmapped cube."""
 
-import math
 from functools import cache
 from typing import Any
 
@@ -8,23 +7,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from usra_bench_plugins.renderers.raycast.lanes import (
+    TILE,
     Lanes,
     Vector,
     absolute,
+    anywhere,
     compiled,
+    dot,
     floor,
-    gather,
     greatest,
     inlined,
+    least,
     maximum,
     minimum,
-    spread,
     sqrt,
+    store,
     triple,
     unit,
-    vector,
     where,
 )
+from usra_bench_plugins.renderers.raycast.mipmaps import trilinear
+from usra_bench_plugins.renderers.raycast.scene import CAMERA
+from usra_bench_plugins.renderers.raycast.views import pixel_rays
 from usra_bench_plugins.renderers.textures import SKY_SIZE, stars
 
 LEVELS = 6
@@ -55,41 +59,55 @@ def _cube(ray: Vector) -> tuple[Lanes, Lanes, Lanes]:
     return where(on_x, 0, where(on_y, 2, 4)) + where(major < 0, 1, 0), s, t
 
 
-@compiled
-def _bilinear(mipmaps: Any, level: int, face: Lanes, s: Lanes, t: Lanes) -> Lanes:
-    side, start = SKY_SIZE >> level, 8 * (SKY_SIZE**2 - (SKY_SIZE >> level) ** 2)
-    texel = minimum(maximum((vector(s, t, 0) + 1) * (side / 2) - 0.5, 0), side - 1.001)
-    corner = floor(texel)
-    share, index = texel - corner, start + (face * side + corner.y) * side + corner.x
-    result = spread(0)
-    for row, weight in ((index, 1 - share.y), (index + side, share.y)):
-        result += (gather(mipmaps, row) * (1 - share.x) + gather(mipmaps, row + 1) * share.x) * weight
-    return result
-
-
-@compiled
-def sky_color(scene: Any, mipmaps: Any, ray: Vector, pitch: float) -> Vector:
-    """The sky along rays that are `pitch` apart, from 0 to 1."""
+@inlined
+def _gradient(scene: Any, ray: Vector) -> Vector:
     height = unit(ray).z
     # The arcsine over a right angle, to 5e-5 (Abramowitz and Stegun 4.4.45).
     h = absolute(height)
     elevation = 1 - sqrt(maximum(1 - h, 0)) * (0.999957 + h * (-0.135036 + h * (0.047276 - h * 0.011923)))
     elevation = where(height < 0, 0 - elevation, elevation)
     blend = 0.5 + elevation / sqrt(2 + 2 * elevation * elevation)
-    zenith, nadir, star = (
-        triple(scene.sky_colors[0]),
-        triple(scene.sky_colors[1]),
-        triple(scene.sky_colors[2]),
-    )
-    gradient = floor(nadir + (zenith - nadir) * blend + 1e-3)
+    zenith, nadir = triple(scene.sky_colors[0]), triple(scene.sky_colors[1])
+    return floor(nadir + (zenith - nadir) * blend + 1e-3)  # MuJoCo truncates its texels
 
+
+@inlined
+def _starlight(mipmaps: Any, ray: Vector, across: Vector, down: Vector) -> Lanes:
+    """The stars' share of each pixel."""
     face, s, t = _cube(ray)
     major = maximum(maximum(absolute(ray.x), absolute(ray.y)), absolute(ray.z))
-    texels = pitch * SKY_SIZE / 2 * greatest(sqrt(1 + maximum(s * s, t * t)) / major)
-    detail = min(max(math.log2(texels), 0.0), LEVELS - 1.001)
-    level, coarse = int(detail), detail % 1
-    starlight = (
-        _bilinear(mipmaps, level, face, s, t) * (1 - coarse)
-        + _bilinear(mipmaps, level + 1, face, s, t) * coarse
-    )
-    return (gradient + (floor(star) - gradient) * (starlight * (1 / 255))) * (1 / 255)
+    # A step of the ray moves its point on the cube by the step less its part along the ray.
+    normal = where(absolute(ray) == major, 1 / ray, 0)
+    step_x, step_y = across - ray * dot(across, normal), down - ray * dot(down, normal)
+    footprint = sqrt(maximum(dot(step_x, step_x), dot(step_y, step_y))) / (2 * major)
+    typical = (least(footprint) + greatest(footprint)) / 2
+    return trilinear(mipmaps, 6, SKY_SIZE, face, (s + 1) * 0.5, (t + 1) * 0.5, typical) * (1 / 255)
+
+
+@inlined
+def _has_turned(scene: Any, camera: Any) -> bool:
+    turned = False
+    for place, axis in enumerate((camera.right, camera.up, camera.forward)):
+        for part in range(3):
+            turned |= scene.sky_view[place, part] != axis[part] * camera.slope
+            scene.sky_view[place, part] = axis[part] * camera.slope
+    return turned
+
+
+@compiled
+def update_sky(scene: Any, mipmaps: Any, sky: Any) -> None:
+    """Draws the sky's tiles, [row, column, channel, lane], unless the camera has only slid since last time."""
+    camera = scene.views[CAMERA]
+    if not _has_turned(scene, camera):
+        return
+    for row in range(len(sky)):
+        for column in range(len(sky)):
+            ray, across, down = pixel_rays(camera, scene.size, TILE * row, TILE * column)
+            color = _gradient(scene, ray)
+            towards_star = floor(triple(scene.sky_colors[2])) - color
+            if anywhere(dot(towards_star, towards_star) > 0):
+                color += towards_star * _starlight(mipmaps, ray, across, down) + 0.5
+            color = minimum(maximum(color, 0), 255)
+            store(sky[row, column, 0], color.x)
+            store(sky[row, column, 1], color.y)
+            store(sky[row, column, 2], color.z)

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from usra_bench_plugins.renderers.raycast.lanes import (
-    TILE_HEIGHT,
-    TILE_WIDTH,
+    TILE,
     Lanes,
     Vector,
     anywhere,
@@ -22,10 +21,10 @@ from usra_bench_plugins.renderers.raycast.lanes import (
     where,
 )
 from usra_bench_plugins.renderers.raycast.lighting import cast_shadows, illuminate
-from usra_bench_plugins.renderers.raycast.planes import checker, light_plane
+from usra_bench_plugins.renderers.raycast.planes import light_plane, texture
 from usra_bench_plugins.renderers.raycast.scene import CAMERA, GLASS, MIRROR, NOTHING, SAMPLES
 from usra_bench_plugins.renderers.raycast.shapes import PLANE, entry, normal_at, to_local, to_world
-from usra_bench_plugins.renderers.raycast.views import overlaps, pixel_rays
+from usra_bench_plugins.renderers.raycast.views import Rays, overlaps, pixel_rays
 
 OFFSETS = np.array([[-1, 3], [3, 1], [-3, -1], [1, -3]], np.float32) / 8
 """The samples' places in a pixel, across and down from its centre."""
@@ -36,7 +35,7 @@ def _find_candidates(scene: Any, side: int, row: int, column: int) -> int:
     """Lists, in drawing order, the geoms whose bounds touch the tile."""
     pitch = 2 / scene.size
     left, top = np.float32(column * pitch - 1), np.float32(1 - row * pitch)
-    box = left, np.float32(left + TILE_WIDTH * pitch), np.float32(top - TILE_HEIGHT * pitch), top
+    box = left, np.float32(left + TILE * pitch), np.float32(top - TILE * pitch), top
     count = 0
     for place in range(scene.geom_count):
         index = scene.order[place]
@@ -63,7 +62,7 @@ def _open_samples(scene: Any, side: int) -> None:
 
 
 @compiled
-def _intersect(scene: Any, side: int, index: int, rays: tuple[Vector, Vector, Vector]) -> None:
+def _intersect(scene: Any, side: int, index: int, rays: Rays) -> None:
     """Gives a geom the samples at which it is the nearest so far."""
     geom = scene.geoms[index]
     layer = GLASS if geom.transparent else side
@@ -87,9 +86,7 @@ def _coverage(scene: Any, layer: int, index: int) -> Lanes:
 
 
 @inlined
-def _centroid(
-    scene: Any, layer: int, index: int, rays: tuple[Vector, Vector, Vector], share: Lanes
-) -> Vector:
+def _centroid(scene: Any, layer: int, index: int, rays: Rays, share: Lanes) -> Vector:
     """The mean of the points that a geom's samples hit, from the view's origin."""
     depth, x, y = spread(0), spread(0), spread(0)
     for sample in range(SAMPLES):
@@ -99,7 +96,7 @@ def _centroid(
 
 
 @compiled
-def _shade(scene: Any, side: int, index: int, rays: tuple[Vector, Vector, Vector], share: Lanes) -> Vector:
+def _shade(scene: Any, picture: Any, side: int, index: int, rays: Rays, share: Lanes) -> Vector:
     """A geom's colour in the pixels of which it has a share, and black in the others."""
     geom, covered = scene.geoms[index], share > 0
     sight = _centroid(scene, GLASS if geom.transparent else side, index, rays, share)
@@ -110,23 +107,14 @@ def _shade(scene: Any, side: int, index: int, rays: tuple[Vector, Vector, Vector
     if geom.type == PLANE:
         color = light_plane(scene, side, geom, local)
         if geom.texid >= 0:
-            ray = to_local(geom, rays[0])
-            color *= checker(
-                scene,
-                geom,
-                local,
-                ray,
-                to_local(geom, rays[1]),
-                to_local(geom, rays[2]),
-                to_local(geom, sight).z / ray.z,
-            )
+            color *= texture(scene, picture, geom, local, sight, rays, covered)
     else:
         color = illuminate(scene, side, geom, point, to_world(geom, normal_at(geom, local)))
     return where(covered, minimum(color, 1), 0)
 
 
 @compiled
-def _opaque(scene: Any, side: int, count: int, rays: tuple[Vector, Vector, Vector]) -> Vector:
+def _opaque(scene: Any, picture: Any, side: int, count: int, rays: Rays) -> Vector:
     _open_samples(scene, side)
     for place in range(count):
         if not scene.geoms[scene.candidates[place]].transparent:
@@ -135,15 +123,13 @@ def _opaque(scene: Any, side: int, count: int, rays: tuple[Vector, Vector, Vecto
     for place in range(count):
         share = _coverage(scene, side, scene.candidates[place])
         if anywhere(share > 0):
-            color += _shade(scene, side, scene.candidates[place], rays, share) * share
+            color += _shade(scene, picture, side, scene.candidates[place], rays, share) * share
     return color
 
 
 @compiled
-def _transparent(
-    scene: Any, side: int, count: int, rays: tuple[Vector, Vector, Vector]
-) -> tuple[Vector, Lanes]:
-    """The colour that transparent geoms add in front of the opaque ones, and the share that they let through."""
+def _transparent(scene: Any, picture: Any, side: int, count: int, rays: Rays) -> tuple[Vector, Lanes]:
+    """The colour that transparent geoms add in front of the rest, and the share that they let through."""
     color, clear = vector(0, 0, 0), spread(1)
     for place in range(count):
         index = scene.candidates[place]
@@ -153,13 +139,13 @@ def _transparent(
         share = _coverage(scene, GLASS, index)
         if anywhere(share > 0):
             opacity = share * (1 - (1 - scene.geoms[index].rgba[3]) ** 2)  # MuJoCo blends each one twice
-            color += (_shade(scene, side, index, rays, share) - color) * opacity
+            color += (_shade(scene, picture, side, index, rays, share) - color) * opacity
             clear *= 1 - opacity
     return color, clear
 
 
 @compiled
-def trace(scene: Any, row: int, column: int) -> tuple[Vector, Lanes]:
+def trace(scene: Any, picture: Any, row: int, column: int) -> tuple[Vector, Lanes]:
     """A tile's colour, and the share of the sky that shows through it."""
     color, sky, clear = vector(0, 0, 0), spread(1), spread(1)
     for side in range(2):
@@ -167,11 +153,11 @@ def trace(scene: Any, row: int, column: int) -> tuple[Vector, Lanes]:
         if count == 0:
             break
         rays = pixel_rays(scene.views[side], scene.size, row, column)
-        solid = _opaque(scene, side, count, rays)
+        solid = _opaque(scene, picture, side, count, rays)
         if side == CAMERA:
             sky = _coverage(scene, side, NOTHING)
         reflects = scene.mirror != NOTHING and anywhere(_coverage(scene, side, scene.mirror) > 0)
-        tint, through = _transparent(scene, side, count, rays)
+        tint, through = _transparent(scene, picture, side, count, rays)
         color += (tint + solid * through) * clear
         if side == CAMERA:
             clear, sky = through, sky * through

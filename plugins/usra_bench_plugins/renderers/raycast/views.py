@@ -1,14 +1,14 @@
 """Sets up one frame: the views from the camera, its mirror image and the lights, and what each one sees."""
 
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import mujoco
 import numpy as np
 
 from usra_bench_plugins.renderers.raycast.lanes import (
     LANES,
-    TILE_WIDTH,
+    TILE,
     Lanes,
     Vector,
     compiled,
@@ -31,13 +31,15 @@ SEEN_FROM_BEHIND = 0.3
 DISTANT = 1000
 """A directional light's view is from this many of its own half-widths away."""
 
+Rays: TypeAlias = tuple[Vector, Vector, Vector]
+"""The directions through the centres of a tile's pixels, and the steps to the next column and row."""
+
 _CORNERS = np.array([[(lane >> axis & 1) * 2 - 1 for lane in range(LANES)] for axis in range(3)], np.float32)
-_ROWS, _COLUMNS = np.divmod(np.arange(LANES, dtype=np.float32), np.float32(TILE_WIDTH))
+_ROWS, _COLUMNS = np.divmod(np.arange(LANES, dtype=np.float32), np.float32(TILE))
 
 
 @inlined
-def pixel_rays(view: Any, size: int, row: int, column: int) -> tuple[Vector, Vector, Vector]:
-    """The directions through the centres of a tile's pixels, and the steps to the next column and row."""
+def pixel_rays(view: Any, size: int, row: int, column: int) -> Rays:
     pitch = 2 * view.slope / size
     across, down = triple(view.right) * pitch, triple(view.up) * -pitch
     x, y = load(_COLUMNS) + (column + 0.5 - size / 2), load(_ROWS) + (row + 0.5 - size / 2)
@@ -132,7 +134,7 @@ def _aim_light(scene: Any, view: Any, light: Any) -> None:
 def _sort(scene: Any) -> None:
     """Finds the order of drawing, and the mirror: MuJoCo lets only the first reflective geom reflect."""
     camera = scene.views[CAMERA]
-    scene.mirror, scene.opaque_count = NOTHING, 0
+    scene.mirror = NOTHING
     for index in range(scene.geom_count):
         geom = scene.geoms[index]
         if geom.type == PLANE and _behind(geom, camera):
@@ -143,7 +145,6 @@ def _sort(scene: Any) -> None:
             geom.camdist = MISS / 2 if geom.type == PLANE else least(dot(offset, offset))
         else:
             geom.camdist = MISS
-            scene.opaque_count += 1
             if scene.mirror == NOTHING and geom.type == PLANE and geom.reflectance > 0:
                 scene.mirror = index
         place = index
@@ -154,8 +155,14 @@ def _sort(scene: Any) -> None:
 
 
 @compiled
-def arrange(scene: Any) -> None:
-    """Fills in the rest of a scene whose geoms, lights and camera are set."""
+def arrange(scene: Any, geoms: Any, lights: Any) -> None:
+    """Fills in the rest of a scene whose camera is aimed."""
+    scene.geom_count, scene.light_count = len(geoms), len(lights)
+    for index in range(len(geoms)):
+        scene.geoms[index] = geoms[index]
+    for number in range(len(lights)):
+        scene.lights[number] = lights[number]
+        scene.cutoffs[number] = math.cos(math.radians(lights[number].cutoff))
     _sort(scene)
     camera, mirror = scene.views[CAMERA], scene.views[MIRROR]
     for index in range(scene.geom_count):
