@@ -131,6 +131,7 @@ def estimate(job: Job, registry: Registry, device: str) -> Cost:
     disk = replay + (SNAPSHOTS + 8) * work.weight_bytes
     if where.type == "cpu":
         return Cost(PROCESS_BYTES["cpu"] + replay + networks, 0, disk, updating + simulating, evaluating)
-    on_device = replay if fits_on(where, tables) else 0
+    # A cluster's login node estimates for a GPU that it does not have.
+    on_device = replay if torch.cuda.is_available() and fits_on(where, tables) else 0
     host = PROCESS_BYTES["cuda"] + replay - on_device
     return Cost(host, CUDA_CONTEXT_BYTES + on_device + networks, disk, max(updating, simulating), evaluating)
