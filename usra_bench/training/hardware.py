@@ -1,5 +1,7 @@
 """Devices, precision and random state."""
 
+import ctypes
+import platform
 import random
 from importlib.metadata import version
 from typing import Any
@@ -32,11 +34,20 @@ def configure(device: torch.device, machine: Machine) -> bool:
     torch.set_num_threads(machine.threads)
     # Adam's averages for dead units decay into denormals, which CPUs compute many times slower.
     torch.set_flush_denormal(True)
+    _keep_freed_memory()
     if device.type == "cuda":
         torch.cuda.set_device(device.index or 0)
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = bfloat16
     return bfloat16
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc returns each large tensor to the kernel, and every update faults it all in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**30)
 
 
 def seed_everything(seed: int) -> None:

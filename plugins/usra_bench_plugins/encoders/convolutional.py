@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated
 
 import torch
@@ -6,6 +7,7 @@ from torch import Tensor, nn
 
 from usra_bench.contracts.learning import Encoder
 from usra_bench.errors import InputError
+from usra_bench_plugins.encoders import fused
 from usra_bench_plugins.layers import convolution
 
 Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=64)]
@@ -29,10 +31,25 @@ class Deep(Encoder):
         self.rest = nn.ModuleList(convolution(channels, channels) for _ in range(layers - 1))
 
     def forward(self, images: Tensor) -> Tensor:
-        x = self.first(images - 0.5 if self.centred else images)
-        for layer in self.rest:
-            x = layer(x.relu_())
+        x = convolve(images - 0.5 if self.centred else images, self.first, self.rest)
         return x.relu() if self.final_relu else x
+
+
+def convolve(x: Tensor, first: nn.Conv2d, rest: Sequence[nn.Conv2d]) -> Tensor:
+    """The layers in turn, with ReLU between them."""
+    # Triton only under torch.compile, so that the eager fallback for a broken compiler never needs it.
+    if (
+        torch.compiler.is_compiling()
+        and x.is_cuda
+        and torch.is_autocast_enabled("cuda")
+        and first.out_channels == 32
+    ):
+        x = fused.strided_conv(x, first.weight, first.bias)
+        return fused.conv_stack(x, [layer.weight for layer in rest], [layer.bias for layer in rest])
+    x = first(x)
+    for layer in rest:
+        x = layer(x.relu_())
+    return x
 
 
 class Small(Encoder):
