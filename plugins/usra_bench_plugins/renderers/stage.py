@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import mujoco
 import numpy as np
@@ -66,6 +66,11 @@ class Stage:
         self._option = mujoco.MjvOption()
         self._option.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False  # as dm_control draws
         self._categories = mujoco.mjtCatBit.mjCAT_ALL.value
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a renderer cannot be copied, as the copy would not follow its physics. Build another."
+        )
 
     def update(self) -> None:
         """List the physics' current state."""

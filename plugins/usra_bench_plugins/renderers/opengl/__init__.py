@@ -1,30 +1,39 @@
 """MuJoCo's own classic renderer, with the floor and the sky as the benchmark had them."""
 
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from usra_bench.contracts.scene import Image, Palette, Renderer
-from usra_bench_plugins.renderers.opengl.context import context
+from usra_bench_plugins.renderers.opengl.context import current, library
+
+if TYPE_CHECKING:
+    from usra_bench_plugins.renderers.opengl.graphics import Graphics, Look
 
 
 class OpenGL(Renderer):
     """Draws with MuJoCo's OpenGL renderer, on EGL or OSMesa. Slow without a GPU."""
 
     def __init__(self, physics: Any, image_size: int, task: str) -> None:
-        self._current = context().as_current  # first, as it decides which library PyOpenGL binds
-        from usra_bench_plugins.renderers.opengl.graphics import shared_graphics
         from usra_bench_plugins.renderers.stage import Stage
 
-        self._stage = Stage(physics)
-        with self._current():
-            self._graphics = shared_graphics(self._stage.model, task, image_size)
-        self._look: Any = None
+        library()
+        self._stage, self._size, self._task = Stage(physics), image_size, task
+        self._look: Look | None = None
+
+    @cached_property
+    def _graphics(self) -> "Graphics":
+        """Made at the first image, as Gymnasium builds one environment before it forks the others."""
+        from usra_bench_plugins.renderers.opengl.graphics import shared_graphics
+
+        with current():
+            return shared_graphics(self._stage.model, self._task, self._size)
 
     def reset(self, palette: Palette) -> None:
         self._stage.palette, self._look = palette, None
 
     def render(self) -> Image:
         self._stage.update()
-        with self._current():
+        with current():
             if self._look is None:
                 self._look = self._graphics.look(self._stage)
             return self._graphics.draw(self._stage, self._look)

@@ -2,9 +2,11 @@
 
 import importlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from ctypes.util import find_library
 from functools import cache
+from types import ModuleType
 from typing import Any
 from weakref import finalize
 
@@ -13,6 +15,7 @@ from usra_bench.errors import InputError
 PACKAGES = {"egl": "libegl1 libopengl0 libgl1-mesa-dri", "osmesa": "libosmesa6"}
 
 
+@cache
 def _platform() -> str:
     """PyOpenGL binds one library for the life of the process, so the choice comes before any attempt."""
     for variable in ("PYOPENGL_PLATFORM", "MUJOCO_GL"):
@@ -21,23 +24,44 @@ def _platform() -> str:
     return "osmesa" if not find_library("EGL") and find_library("OSMesa") else "egl"
 
 
-@cache
-def context() -> Any:
-    platform = _platform()
+@contextmanager
+def _remedy() -> Iterator[None]:
     try:
-        return importlib.import_module(f"mujoco.{platform}").GLContext(1, 1)
+        yield
     except Exception as error:  # PyOpenGL reports a missing library through several unrelated types
         raise InputError(
-            f"the opengl renderer cannot start {platform.upper()} ({error}). On Debian or Ubuntu, run "
-            f"`apt-get install {PACKAGES[platform]}`. MUJOCO_GL=egl or MUJOCO_GL=osmesa chooses the library."
+            f"OpenGL cannot start on {_platform()} ({error}). On Debian or Ubuntu, run `apt-get install "
+            f"{PACKAGES[_platform()]}`. MUJOCO_GL=egl or MUJOCO_GL=osmesa chooses the library."
         ) from error
 
 
+def library() -> ModuleType:
+    """Loads the library and starts no driver. Call it before PyOpenGL is imported."""
+    with _remedy():
+        return importlib.import_module(f"mujoco.{_platform()}")
+
+
+@cache
+def _context() -> tuple[Any, int]:
+    module = library()
+    with _remedy():
+        return module.GLContext(1, 1), os.getpid()
+
+
+def current() -> AbstractContextManager[None]:
+    """Makes our context current for a while, and then gives the user's own back."""
+    context, process = _context()
+    if process != os.getpid():
+        raise InputError("OpenGL would hang in a process forked after drawing. Start workers with 'spawn'.")
+    return context.as_current()
+
+
 def release(owner: object, free: Callable[[], None]) -> None:
-    """Calls `free` when `owner` is collected, in our context, as the user may have another one current."""
+    """Calls `free` in our context when `owner` is collected."""
 
     def free_in_context() -> None:
-        with context().as_current():
-            free()
+        if _context()[1] == os.getpid():
+            with current():
+                free()
 
-    finalize(owner, free_in_context)
+    finalize(owner, free_in_context).atexit = False

@@ -45,7 +45,7 @@ def _centred(plane_list: int, repeats: np.ndarray) -> int:
 
 
 class Graphics:
-    """Use only while `context()` is current."""
+    """Use only inside `context.current()`."""
 
     def __init__(self, model: mujoco.MjModel, image_size: int) -> None:
         self.driver = f"OpenGL on {GL.glGetString(GL.GL_RENDERER).decode()}"
@@ -84,7 +84,7 @@ class Graphics:
         return image[::-1].copy()
 
     def _centre_textures(self, geoms: np.ndarray) -> None:
-        """MuJoCo finds a plane's display list by counting `dataid` on from a base, so any list can stand in."""
+        """MuJoCo finds a plane's display list by adding `dataid` to a base, so any list can stand in."""
         first = self._lists.basePlane + 1
         finite = (geoms["size"][:, :2] > 0).all(axis=1)
         for index in np.flatnonzero((geoms["type"] == PLANE) & (geoms["texid"] >= 0) & finite):

@@ -35,6 +35,8 @@ _OPTIONS: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_w
 compiled: Callable[[Any], Any] = numba.njit(**_OPTIONS)
 """Marks a function that only compiled code calls, and that allocates nothing."""
 inlined: Callable[[Any], Any] = numba.njit(forceinline=True, **_OPTIONS)
+merged: Callable[[Any], Any] = numba.njit(inline="always", **_OPTIONS)
+"""For an outer function with one caller. Each one compiled apart has LLVM optimise all its callees again."""
 
 
 class _LanesType(types.Type): ...
@@ -138,8 +140,8 @@ def _extreme(symbol: str) -> Any:
     return _unary(emit, types.float32)
 
 
-def _any(builder: Any, mask: Any) -> Any:
-    return builder.icmp_unsigned("!=", builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(LANES)(0))
+def _bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
 
 
 spread = _unary(lambda builder, a: a)
@@ -151,7 +153,9 @@ minimum, maximum = _choice("<"), _choice(">")
 """Lane by lane. Where the first operand is NaN they give the second."""
 least, greatest = _extreme("<"), _extreme(">")
 """Across the lanes, as a number."""
-anywhere = _unary(_any, types.boolean)
+bits = _unary(_bits, types.int64)
+"""A mask as a whole number, with the first lane in the lowest bit."""
+anywhere = _unary(lambda builder, mask: cgutils.is_not_null(builder, _bits(builder, mask)), types.boolean)
 where: Any = intrinsic(lambda _, mask, a, b: (_widest(a, b)(mask, a, b), _lower(ir.IRBuilder.select)))
 
 

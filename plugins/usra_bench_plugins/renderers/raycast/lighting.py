@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from usra_bench_plugins.renderers.raycast.culling import find
 from usra_bench_plugins.renderers.raycast.lanes import (
     Lanes,
     Mask,
@@ -26,7 +27,7 @@ from usra_bench_plugins.renderers.raycast.lanes import (
 )
 from usra_bench_plugins.renderers.raycast.scene import CAMERA, DIRECTIONAL, FIRST_LIGHT, MIRROR
 from usra_bench_plugins.renderers.raycast.shapes import MISS, entry, to_local
-from usra_bench_plugins.renderers.raycast.views import overlaps, project
+from usra_bench_plugins.renderers.raycast.views import project
 
 CONTACT = 0.9995
 """Surfaces that coincide, to this share of the way from the light, do not shade each other."""
@@ -43,17 +44,15 @@ def cast_shadows(scene: Any, receiver: int, point: Vector, covered: Mask) -> Non
         x, y, depth = project(view, point)
         mapped = covered & (absolute(x) < 1) & (absolute(y) < 1) & (depth > 0)
         if anywhere(mapped):
-            box = (
-                least(where(mapped, x, MISS)),
-                greatest(where(mapped, x, -MISS)),
-                least(where(mapped, y, MISS)),
-                greatest(where(mapped, y, -MISS)),
-            )
+            left, right = least(where(mapped, x, MISS)), greatest(where(mapped, x, -MISS))
+            bottom, top = least(where(mapped, y, MISS)), greatest(where(mapped, y, -MISS))
             ray = point - triple(light.pos)
             if light.type == DIRECTIONAL:
                 ray = triple(view.forward) * dot(ray, triple(view.forward))
-            for index in range(scene.geom_count):
-                if index != receiver and overlaps(view.bounds[index], box):
+            for index in scene.casters[
+                : find(view, scene.geom_count, left, right, bottom, top, scene.casters)
+            ]:
+                if index != receiver:
                     geom = scene.geoms[index]
                     t = entry(geom, to_local(geom, point - ray - triple(geom.pos)), to_local(geom, ray))
                     lit = where(mapped & (t > 0) & (t < CONTACT), 0, lit)

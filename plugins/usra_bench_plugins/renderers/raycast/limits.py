@@ -1,4 +1,4 @@
-"""The fixed rule for what the ray caster draws. It reads the model alone, so it is the same on any machine."""
+"""The fixed rule for what the ray caster draws. It reads the model alone, never the machine."""
 
 import mujoco
 import numpy as np
@@ -6,8 +6,10 @@ import numpy as np
 from usra_bench_plugins.renderers.raycast.scene import MAX_GEOMS, MAX_LIGHTS
 from usra_bench_plugins.renderers.raycast.shapes import BOX, PLANE, PRIMITIVES
 from usra_bench_plugins.renderers.stage import most_geoms
-from usra_bench_plugins.renderers.textures import floor_texture
+from usra_bench_plugins.renderers.textures import floor_texture, texels
 
+LARGEST_PICTURE = 2048
+"""Texels are numbered in float32."""
 _LIGHTS = mujoco.mjtLightType.mjLIGHT_SPOT.value, mujoco.mjtLightType.mjLIGHT_DIRECTIONAL.value
 
 
@@ -19,6 +21,12 @@ def _textures(model: mujoco.MjModel, materials: np.ndarray) -> set[int]:
 def pictures(model: mujoco.MjModel) -> list[int]:
     """The textures on planes, but for the floor's checker."""
     return sorted(_textures(model, model.geom_matid[model.geom_type == PLANE]) - {floor_texture(model)})
+
+
+def _is_plain(model: mujoco.MjModel, picture: int) -> bool:
+    height, width, channels = texels(model, picture).shape
+    flat = model.tex_type[picture] == mujoco.mjtTexture.mjTEXTURE_2D.value
+    return bool(flat and channels == 3 and height == width <= LARGEST_PICTURE)
 
 
 def obstacle(model: mujoco.MjModel) -> str | None:
@@ -37,11 +45,7 @@ def obstacle(model: mujoco.MjModel) -> str | None:
         "reflective boxes": model.mat_reflectance[on_boxes].any(),
         "an endless plane": (model.geom_size[planes, :2] <= 0).any(),
         "several pictures on its planes": len(others) > 1,
-        "a picture that is not a square 2D RGB texture": any(
-            (model.tex_type[one], model.tex_nchannel[one], model.tex_height[one])
-            != (mujoco.mjtTexture.mjTEXTURE_2D.value, 3, model.tex_width[one])
-            for one in others
-        ),
+        "an unusual picture": not all(_is_plain(model, picture) for picture in others),
         "a camera other than a plain perspective one": model.cam_projection[0]
         or model.cam_sensorsize[0].any(),
         "lights other than spot and directional ones": not np.isin(model.light_type, _LIGHTS).all(),

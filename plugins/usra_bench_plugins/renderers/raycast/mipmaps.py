@@ -1,4 +1,4 @@
-"""Square textures, filtered as OpenGL does. A pyramid is flat: level after level, each [faces, side, side]."""
+"""Square textures, filtered as in OpenGL. A pyramid is flat: level after level, each [faces, side, side]."""
 
 from functools import lru_cache
 from typing import Any

@@ -28,7 +28,7 @@ from usra_bench_plugins.renderers.raycast.shapes import to_local, to_world
 from usra_bench_plugins.renderers.raycast.views import Rays
 
 MOST_CELLS = mujoco.mjMAXPLANEGRID - 2
-BLUR = 1.5
+BLUR = 1.3
 """The width, in pixels, of the box filter that is closest to OpenGL's trilinear mipmapping."""
 
 

@@ -24,7 +24,7 @@ VIEW = np.dtype(
         ("up", "f4", 3),
         ("forward", "f4", 3),
         ("slope", "f4"),  # the tangent of half the field of view
-        ("bounds", "f4", (MAX_GEOMS, 4)),  # left, right, bottom, top of each geom; the view spans -1 to 1
+        ("strips", "f4", (8, MAX_GEOMS)),  # where each geom is, in a view that spans -1 to 1
     ],
     align=True,
 )
@@ -48,13 +48,13 @@ SCENE = np.dtype(
         ("light_count", "i8"),
         ("mirror", "i8"),  # the reflective plane, or NOTHING
         ("sky_view", "f4", (3, 3)),  # the camera's axes times its slope when the sky was last drawn
-        ("order", "i8", MAX_GEOMS),  # the opaque geoms, then the transparent ones from back to front
-        ("geoms", GEOM, MAX_GEOMS),
+        ("geoms", GEOM, MAX_GEOMS),  # the opaque ones, then the transparent ones from back to front
         ("lights", LIGHT, MAX_LIGHTS),
         ("cutoffs", "f4", MAX_LIGHTS),  # the cosine of each spot light's half-angle
         ("views", VIEW, FIRST_LIGHT + MAX_LIGHTS),
         # Set for each tile. The first axis of the samples' arrays is the layer.
         ("candidates", "i8", MAX_GEOMS),
+        ("casters", "i8", MAX_GEOMS),
         ("start", "f4", (2, SAMPLES, LANES)),  # a sample sees what lies between `start` and `depth`
         ("depth", "f4", (3, SAMPLES, LANES)),
         ("owner", "f4", (3, SAMPLES, LANES)),  # the geom at `depth`, or NOTHING

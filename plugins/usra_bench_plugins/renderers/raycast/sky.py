@@ -12,13 +12,13 @@ from usra_bench_plugins.renderers.raycast.lanes import (
     Vector,
     absolute,
     anywhere,
-    compiled,
     dot,
     floor,
     greatest,
     inlined,
     least,
     maximum,
+    merged,
     minimum,
     sqrt,
     store,
@@ -59,7 +59,7 @@ def _cube(ray: Vector) -> tuple[Lanes, Lanes, Lanes]:
     return where(on_x, 0, where(on_y, 2, 4)) + where(major < 0, 1, 0), s, t
 
 
-@inlined
+@merged
 def _gradient(scene: Any, ray: Vector) -> Vector:
     height = unit(ray).z
     # The arcsine over a right angle, to 5e-5 (Abramowitz and Stegun 4.4.45).
@@ -71,7 +71,7 @@ def _gradient(scene: Any, ray: Vector) -> Vector:
     return floor(nadir + (zenith - nadir) * blend + 1e-3)  # MuJoCo truncates its texels
 
 
-@inlined
+@merged
 def _starlight(mipmaps: Any, ray: Vector, across: Vector, down: Vector) -> Lanes:
     """The stars' share of each pixel."""
     face, s, t = _cube(ray)
@@ -84,7 +84,7 @@ def _starlight(mipmaps: Any, ray: Vector, across: Vector, down: Vector) -> Lanes
     return trilinear(mipmaps, 6, SKY_SIZE, face, (s + 1) * 0.5, (t + 1) * 0.5, typical) * (1 / 255)
 
 
-@inlined
+@merged
 def _has_turned(scene: Any, camera: Any) -> bool:
     turned = False
     for place, axis in enumerate((camera.right, camera.up, camera.forward)):
@@ -94,9 +94,9 @@ def _has_turned(scene: Any, camera: Any) -> bool:
     return turned
 
 
-@compiled
+@merged
 def update_sky(scene: Any, mipmaps: Any, sky: Any) -> None:
-    """Draws the sky's tiles, [row, column, channel, lane], unless the camera has only slid since last time."""
+    """Draws the sky's tiles, [row, column, channel, lane], if the camera has turned since last time."""
     camera = scene.views[CAMERA]
     if not _has_turned(scene, camera):
         return

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from usra_bench_plugins.renderers.raycast.culling import find
 from usra_bench_plugins.renderers.raycast.lanes import (
     TILE,
     Lanes,
@@ -13,6 +14,7 @@ from usra_bench_plugins.renderers.raycast.lanes import (
     inlined,
     load,
     maximum,
+    merged,
     minimum,
     spread,
     store,
@@ -24,28 +26,21 @@ from usra_bench_plugins.renderers.raycast.lighting import cast_shadows, illumina
 from usra_bench_plugins.renderers.raycast.planes import light_plane, texture
 from usra_bench_plugins.renderers.raycast.scene import CAMERA, GLASS, MIRROR, NOTHING, SAMPLES
 from usra_bench_plugins.renderers.raycast.shapes import PLANE, entry, normal_at, to_local, to_world
-from usra_bench_plugins.renderers.raycast.views import Rays, overlaps, pixel_rays
+from usra_bench_plugins.renderers.raycast.views import Rays, pixel_rays
 
 OFFSETS = np.array([[-1, 3], [3, 1], [-3, -1], [1, -3]], np.float32) / 8
 """The samples' places in a pixel, across and down from its centre."""
 
 
-@inlined
+@merged
 def _find_candidates(scene: Any, side: int, row: int, column: int) -> int:
     """Lists, in drawing order, the geoms whose bounds touch the tile."""
     pitch = 2 / scene.size
-    left, top = np.float32(column * pitch - 1), np.float32(1 - row * pitch)
-    box = left, np.float32(left + TILE * pitch), np.float32(top - TILE * pitch), top
-    count = 0
-    for place in range(scene.geom_count):
-        index = scene.order[place]
-        if overlaps(scene.views[side].bounds[index], box):
-            scene.candidates[count] = index
-            count += 1
-    return count
+    left, top, width = column * pitch - 1, 1 - row * pitch, TILE * pitch
+    return find(scene.views[side], scene.geom_count, left, left + width, top - width, top, scene.candidates)
 
 
-@inlined
+@merged
 def _open_samples(scene: Any, side: int) -> None:
     """The camera sees everything in range. The mirror sees what is beyond it, where it is itself seen."""
     for sample in range(SAMPLES):
@@ -85,7 +80,7 @@ def _coverage(scene: Any, layer: int, index: int) -> Lanes:
     return share
 
 
-@inlined
+@merged
 def _centroid(scene: Any, layer: int, index: int, rays: Rays, share: Lanes) -> Vector:
     """The mean of the points that a geom's samples hit, from the view's origin."""
     depth, x, y = spread(0), spread(0), spread(0)
@@ -113,7 +108,7 @@ def _shade(scene: Any, picture: Any, side: int, index: int, rays: Rays, share: L
     return where(covered, minimum(color, 1), 0)
 
 
-@compiled
+@merged
 def _opaque(scene: Any, picture: Any, side: int, count: int, rays: Rays) -> Vector:
     _open_samples(scene, side)
     for place in range(count):
@@ -127,7 +122,7 @@ def _opaque(scene: Any, picture: Any, side: int, count: int, rays: Rays) -> Vect
     return color
 
 
-@compiled
+@merged
 def _transparent(scene: Any, picture: Any, side: int, count: int, rays: Rays) -> tuple[Vector, Lanes]:
     """The colour that transparent geoms add in front of the rest, and the share that they let through."""
     color, clear = vector(0, 0, 0), spread(1)
@@ -144,7 +139,7 @@ def _transparent(scene: Any, picture: Any, side: int, count: int, rays: Rays) ->
     return color, clear
 
 
-@compiled
+@merged
 def trace(scene: Any, picture: Any, row: int, column: int) -> tuple[Vector, Lanes]:
     """A tile's colour, and the share of the sky that shows through it."""
     color, sky, clear = vector(0, 0, 0), spread(1), spread(1)

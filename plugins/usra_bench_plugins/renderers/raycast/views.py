@@ -3,9 +3,9 @@
 import math
 from typing import Any, TypeAlias
 
-import mujoco
 import numpy as np
 
+from usra_bench_plugins.renderers.raycast.culling import bound
 from usra_bench_plugins.renderers.raycast.lanes import (
     LANES,
     TILE,
@@ -13,18 +13,19 @@ from usra_bench_plugins.renderers.raycast.lanes import (
     Vector,
     compiled,
     dot,
-    greatest,
     inlined,
     least,
     load,
+    merged,
+    spread,
     triple,
     unit,
     vector,
+    where,
 )
 from usra_bench_plugins.renderers.raycast.scene import CAMERA, DIRECTIONAL, FIRST_LIGHT, MIRROR, NOTHING
 from usra_bench_plugins.renderers.raycast.shapes import CAPSULE, MISS, PLANE, to_local, to_world
 
-DECOR = mujoco.mjtCatBit.mjCAT_DECOR.value
 OPAQUE = 0.995
 SEEN_FROM_BEHIND = 0.3
 """MuJoCo's factor on the opacity of a plane's back."""
@@ -55,11 +56,6 @@ def project(view: Any, point: Vector) -> tuple[Lanes, Lanes, Lanes]:
     return dot(offset, triple(view.right)) * scale, dot(offset, triple(view.up)) * scale, depth
 
 
-@inlined
-def overlaps(bounds: Any, box: tuple[float, float, float, float]) -> bool:
-    return (bounds[0] <= box[1]) & (bounds[1] >= box[0]) & (bounds[2] <= box[3]) & (bounds[3] >= box[2])
-
-
 @compiled
 def _put(target: Any, value: Vector) -> None:
     target[0], target[1], target[2] = least(value.x), least(value.y), least(value.z)
@@ -71,23 +67,26 @@ def _behind(plane: Any, view: Any) -> bool:
 
 
 @compiled
-def _bound(view: Any, index: int, geom: Any, shown: bool) -> None:
-    """Records the rectangle of the view outside which the geom need not be tested."""
-    height = 0 if geom.type == PLANE else geom.size[2] + (geom.size[0] if geom.type == CAPSULE else 0)
+def _survey(scene: Any, number: int) -> None:
+    """Bounds each geom in one view."""
+    view = scene.views[number]
     corners = vector(load(_CORNERS[0]), load(_CORNERS[1]), load(_CORNERS[2]))
-    x, y, depth = project(
-        view, triple(geom.pos) + to_world(geom, corners * vector(geom.size[0], geom.size[1], height))
-    )
-    bounds = view.bounds[index]
-    if not shown or greatest(depth) <= 0:
-        bounds[0], bounds[1], bounds[2], bounds[3] = MISS, -MISS, MISS, -MISS
-    elif least(depth) <= 0:
-        bounds[0], bounds[1], bounds[2], bounds[3] = -MISS, MISS, -MISS, MISS
-    else:
-        bounds[0], bounds[1], bounds[2], bounds[3] = least(x), greatest(x), least(y), greatest(y)
+    for index in range(scene.geom_count):
+        geom = scene.geoms[index]
+        height = 0 if geom.type == PLANE else geom.size[2] + (geom.size[0] if geom.type == CAPSULE else 0)
+        box = corners * vector(geom.size[0], geom.size[1], height)
+        x, y, depth = project(view, triple(geom.pos) + to_world(geom, box))
+        if geom.type == PLANE and number != CAMERA:
+            # The mirror shows the side of a plane that the camera sees. A plane's back casts its shadow.
+            back = number != MIRROR or _behind(geom, scene.views[CAMERA])
+            if _behind(geom, view) != back or (number == MIRROR and index == scene.mirror):
+                depth = spread(0)
+        axis_x = least(where(corners.z > 0, x, MISS)) - least(where(corners.z < 0, x, MISS))
+        axis_y = least(where(corners.z > 0, y, MISS)) - least(where(corners.z < 0, y, MISS))
+        bound(view, index, x, y, depth, axis_x, axis_y)
 
 
-@compiled
+@merged
 def aim_camera(scene: Any, position: Any, rotation: Any, fovy: float) -> None:
     camera = scene.views[CAMERA]
     camera.slope = math.tan(math.radians(fovy) / 2)
@@ -130,54 +129,42 @@ def _aim_light(scene: Any, view: Any, light: Any) -> None:
     _put(view.forward, f)
 
 
-@compiled
-def _sort(scene: Any) -> None:
-    """Finds the order of drawing, and the mirror: MuJoCo lets only the first reflective geom reflect."""
-    camera = scene.views[CAMERA]
-    scene.mirror = NOTHING
-    for index in range(scene.geom_count):
-        geom = scene.geoms[index]
+@merged
+def _sort(scene: Any, geoms: Any) -> None:
+    """Copies the geoms in their order of drawing."""
+    camera, scene.geom_count = scene.views[CAMERA], len(geoms)
+    for index in range(len(geoms)):
+        geom = geoms[index]
         if geom.type == PLANE and _behind(geom, camera):
             geom.rgba[3] *= SEEN_FROM_BEHIND
-        geom.transparent = geom.rgba[3] < OPAQUE
+        geom.transparent, geom.camdist = geom.rgba[3] < OPAQUE, MISS
         if geom.transparent:
             offset = triple(geom.pos) - triple(camera.origin)
             geom.camdist = MISS / 2 if geom.type == PLANE else least(dot(offset, offset))
-        else:
-            geom.camdist = MISS
-            if scene.mirror == NOTHING and geom.type == PLANE and geom.reflectance > 0:
-                scene.mirror = index
         place = index
-        while place > 0 and scene.geoms[scene.order[place - 1]].camdist < geom.camdist:
-            scene.order[place] = scene.order[place - 1]
+        while place > 0 and scene.geoms[place - 1].camdist < geom.camdist:
+            scene.geoms[place] = scene.geoms[place - 1]
             place -= 1
-        scene.order[place] = index
+        scene.geoms[place] = geom
 
 
-@compiled
+@merged
 def arrange(scene: Any, geoms: Any, lights: Any) -> None:
     """Fills in the rest of a scene whose camera is aimed."""
-    scene.geom_count, scene.light_count = len(geoms), len(lights)
-    for index in range(len(geoms)):
-        scene.geoms[index] = geoms[index]
-    for number in range(len(lights)):
-        scene.lights[number] = lights[number]
-        scene.cutoffs[number] = math.cos(math.radians(lights[number].cutoff))
-    _sort(scene)
-    camera, mirror = scene.views[CAMERA], scene.views[MIRROR]
+    _sort(scene, geoms)
+    _survey(scene, np.intp(CAMERA))
+    scene.mirror = NOTHING
     for index in range(scene.geom_count):
-        _bound(camera, index, scene.geoms[index], index >= 0)
-    if scene.mirror != NOTHING:
-        _aim_mirror(mirror, camera, scene.geoms[scene.mirror])
-        for index in range(scene.geom_count):
-            geom = scene.geoms[index]
-            _bound(mirror, index, geom, geom.type != PLANE or _behind(geom, mirror) == _behind(geom, camera))
-    for number in range(scene.light_count):
-        if scene.lights[number].castshadow:
-            view = scene.views[FIRST_LIGHT + number]
-            _aim_light(scene, view, scene.lights[number])
-            for index in range(scene.geom_count):
-                geom = scene.geoms[index]
-                _bound(
-                    view, index, geom, geom.category != DECOR and (geom.type != PLANE or _behind(geom, view))
-                )
+        geom = scene.geoms[index]
+        if geom.type == PLANE and geom.reflectance > 0 and not geom.transparent:
+            scene.mirror = index
+            _aim_mirror(scene.views[MIRROR], scene.views[CAMERA], geom)
+            _survey(scene, np.intp(MIRROR))
+            break  # MuJoCo lets only the first reflect
+    scene.light_count = len(lights)
+    for number in range(len(lights)):
+        light = scene.lights[number] = lights[number]
+        scene.cutoffs[number] = math.cos(math.radians(light.cutoff))
+        if light.castshadow:
+            _aim_light(scene, scene.views[FIRST_LIGHT + number], light)
+            _survey(scene, FIRST_LIGHT + number)
