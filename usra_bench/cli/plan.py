@@ -36,7 +36,6 @@ def command(
 
     The costs are estimates of what is left to do on this machine. Nothing is written.
     """
-    from usra_bench.errors import InputError
     from usra_bench.runner.capacity import Capacity, in_starting_order
     from usra_bench.runner.hardware import Hardware, find_gpus
     from usra_bench.runner.outlook import outlook, states
@@ -61,10 +60,8 @@ def command(
     if to_do := in_starting_order([task for task in tasks if task.left.state != "done"]):
         capacity = Capacity.of(hardware, store.path, to_do, jobs)
         lines += outlook(to_do, capacity)
-        try:
-            capacity.check(to_do)
-        except InputError as error:  # The suite may be meant for another machine.
-            lines.append(f"It does not fit on this machine: {error}")
+        if refusal := capacity.refusal(to_do):  # No error, since the suite may be meant for another machine.
+            lines.append(f"It does not fit on this machine: {refusal}")
     lines += [f"{task.name} failed: {task.left.problem}" for task in tasks if task.left.problem]
     click.echo("\n".join(lines))
 

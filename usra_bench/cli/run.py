@@ -1,3 +1,4 @@
+import signal
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -78,10 +79,11 @@ def command(executor: str, **options: Any) -> None:
     if slurm and executor != "slurm":
         raise click.UsageError(f"--{next(iter(slurm))} needs --executor slurm")
     given = {name: value for name, value in options.items() if value is not None}
-    result = run_suite(**given, slurm=Slurm(**slurm) if executor == "slurm" else None)
+    try:
+        result = run_suite(**given, slurm=Slurm(**slurm) if executor == "slurm" else None)
+    except KeyboardInterrupt:
+        raise SystemExit(128 + signal.SIGINT) from None
 
-    if result.signal:
-        raise SystemExit(128 + result.signal)
     if options["evaluate"] and not (result.unfinished and executor == "slurm"):
         from usra_bench.report.terminal import print_report
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from usra_bench.errors import InputError
 from usra_bench.runner.hardware import Hardware
 from usra_bench.runner.tasks import Task
 from usra_bench.runner.units import size
@@ -48,27 +47,28 @@ class Capacity:
         ]
         return min(roomy, key=lambda gpu: len(tenants[gpu]), default=None)
 
-    def check(self, tasks: Iterable[Task]) -> None:
-        """Refuse what would not fit even alone."""
+    def refusal(self, tasks: Iterable[Task]) -> str | None:
+        """Why one of the tasks would not fit even alone, with the remedy."""
         smaller = "lower train.frames or the method's image_size, which set the size of the replay"
         for task in tasks:
             needs = task.needs
             if needs.host_bytes > self.hardware.memory:
-                raise InputError(
+                return (
                     f"{task.name} needs {size(needs.host_bytes)} of memory and {size(self.hardware.memory)} "
                     f"is available. Use a larger machine or --executor slurm, or {smaller}."
                 )
             if self.place(task, {}) is None:
-                raise InputError(
+                return (
                     f"{task.name} needs {size(needs.device_bytes)} of GPU memory and at most "
                     f"{size(max(self.hardware.gpus.values()))} is free. Free the GPU, lower the method's "
                     "batch_size, or use --device cpu."
                 )
             if (short := needs.peak_disk_bytes - needs.kept_disk_bytes - self.disk) > 0:
-                raise InputError(
+                return (
                     f"the disk is {size(short)} too small for the snapshots and checkpoints. Free space, "
                     f"choose another folder with --out, or {smaller}."
                 )
+        return None
 
     def forecast(self, tasks: Sequence[Task]) -> tuple[float, int]:
         """The seconds until all have ended, and the most that run at once, if they start in this order."""

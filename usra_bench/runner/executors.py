@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+from usra_bench.errors import InputError
 from usra_bench.runner.capacity import Capacity
 from usra_bench.runner.display import Display
 from usra_bench.runner.forkserver import ForkServer
@@ -58,8 +59,10 @@ class Local:
 
     def admit(self, tasks: Sequence[Task]) -> list[str]:
         self.capacity = Capacity.of(self.hardware, self.store.path, tasks, self.jobs)
-        self.capacity.check(tasks)
-        return outlook(tasks, self.capacity)
+        remarks = outlook(tasks, self.capacity)
+        if refusal := self.capacity.refusal(tasks):
+            raise InputError("\n".join([refusal, *remarks]))
+        return remarks
 
     def run(self, tasks: Sequence[Task], setup: Setup, display: Display, stop: StopRequest) -> Outcomes:
         outcomes = Scheduler(setup, self.capacity, self.server, display).run(tasks, stop)

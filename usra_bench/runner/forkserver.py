@@ -21,7 +21,12 @@ from typing import Any, NoReturn, Self
 
 from usra_bench.runner.signals import STOP_SIGNALS
 
-PRELOAD = ("torch", "torch._dynamo", "numba", "usra_bench.training.job", "usra_bench.runner.worker")
+PRELOAD = (
+    "usra_bench.runner.worker",
+    "usra_bench.training.job",
+    "torch._dynamo",  # By torch.optim, on first use.
+    "numba.np.arraymath",  # By numba, with SciPy, at the first compiled call.
+)
 """Importing these must start neither CUDA nor a thread pool, for neither survives a fork."""
 
 ENVIRONMENT = {

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from usra_bench.runner.capacity import Capacity
 from usra_bench.runner.tasks import Task
@@ -19,6 +20,8 @@ def states(tasks: Sequence[Task]) -> str:
 def outlook(tasks: Sequence[Task], capacity: Capacity) -> list[str]:
     """For unfinished tasks in their starting order."""
     hardware = capacity.hardware
+    if capacity.refusal(tasks):  # Then say what it would take once there is room.
+        capacity = replace(capacity, disk=sum(task.needs.peak_disk_bytes for task in tasks))
     seconds, most = capacity.forecast(tasks)
     where = counted(len(hardware.gpus), "GPU") if hardware.gpus else counted(hardware.cores, "CPU core")
     memory = sum(sorted(task.needs.host_bytes for task in tasks)[-most:])

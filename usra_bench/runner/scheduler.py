@@ -19,6 +19,7 @@ from usra_bench.runner.worker import SHOW_STACK, Outcome, record_failure, work
 from usra_bench.store.lock import is_locked
 
 TICK_SECONDS = 0.25
+LOCK_POLL_SECONDS = 1
 
 
 @dataclass
@@ -38,8 +39,12 @@ class Scheduler:
     def run(self, tasks: Sequence[Task], stop: StopRequest) -> dict[Task, Outcome]:
         """Start `tasks` in order as room allows. Those that a stop kept from starting have no outcome."""
         self.waiting = list(tasks)
+        ended, looked = -1, 0.0
         while (self.waiting or self.workers) and not stop:
-            self._start_what_fits()
+            # Room is made when a task ends. Another command's lock gives no such sign.
+            if ended != len(self.outcomes) or time.monotonic() - looked > LOCK_POLL_SECONDS:
+                ended, looked = len(self.outcomes), time.monotonic()
+                self._start_what_fits()
             self._listen()
         if self.workers:
             self.display.say("Stopping. Each run saves its state first; press Ctrl-C again to skip that.")

@@ -1,6 +1,7 @@
 """Running a suite: what `usra-bench run` does."""
 
 import os
+import signal
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -30,9 +31,7 @@ class SuiteRun:
     failed: dict[str, str]
     """Run id to what went wrong."""
     unfinished: list[str]
-    """The ids of the runs that were stopped, or are still on Slurm."""
-    signal: int | None
-    """The signal that cut the command short."""
+    """The ids of the runs that are still on Slurm, or whose workers were told to stop."""
 
 
 def run_suite(
@@ -54,6 +53,7 @@ def run_suite(
 
     The arguments are the options of `usra-bench run`, and `overrides` are its `--set` values. Bad input
     raises InputError before anything trains. A run that fails raises nothing: see the result's `failed`.
+    Ctrl-C raises KeyboardInterrupt once every run has saved its state.
     """
     console = console or Console(stderr=True)
     check_device(device)
@@ -79,7 +79,9 @@ def run_suite(
             setup = Setup(files, tuple(planner.plan.loggers), checkpoint_seconds, silence_seconds)
             with stop, Display(console, tasks) as display:
                 outcomes = executor.run(tasks, setup, display, stop)
+    if stop:  # Everything is saved, so the signal can now have its usual effect.
+        signal.raise_signal(stop.signals[0])
 
     failed = {task.job.run.id: each.message for task, each in outcomes.items() if each.kind == "failed"}
     unfinished = [task.job.run.id for task in tasks if task not in outcomes]
-    return SuiteRun(store, manifest, failed, unfinished, next(iter(stop.signals), None))
+    return SuiteRun(store, manifest, failed, unfinished)

@@ -10,7 +10,7 @@ def size(count: float) -> str:
 
 def duration(seconds: float) -> str:
     if seconds >= 2 * 86400:
-        return f"{seconds / 86400:.1f} days"
+        return f"{seconds / 86400:,.{1 if seconds < 20 * 86400 else 0}f} days"
     if seconds >= 5400:
         return f"{seconds / 3600:.1f} h"
     return f"{seconds / 60:.0f} min" if seconds >= 100 else f"{seconds:.0f} s"

@@ -59,8 +59,8 @@ def _attempt(
         reserve.write_bytes(os.urandom(RESERVED_BYTES))
         _log_to(folder.log_path)
         print(f"--- {datetime.now():%F %T}, {os.uname().nodename}, process {os.getpid()}, {device}")
-        for error in folder.set_aside_damaged_scores():
-            send(Progress("starting", 0, 0.0, None, f"{error}. It was set aside, and is computed again."))
+        for error in folder.set_aside_damaged():
+            send(Progress("starting", 0, 0.0, None, f"{error}, and was renamed to .damaged."))
         execute(
             task.job,
             folder,
@@ -87,7 +87,8 @@ def _conclude(error: BaseException, folder: RunFolder) -> Outcome:
         return Outcome("stopped")
     message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     if isinstance(error, DamagedFile):
-        message += f". Restore it from a copy, or delete {folder.path} to train that run afresh."
+        fault = message if error.path.exists() else f"{error.path} is missing"
+        message = f"{fault}. Restore it from a copy, or delete {folder.path} to train that run afresh."
     with suppress(OSError):  # The parent still hears of it.
         folder.write_failure(Failure(message=message, traceback="".join(traceback.format_exception(error))))
     return Outcome("failed", message)

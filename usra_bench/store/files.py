@@ -1,5 +1,6 @@
 """Reading and writing one JSON record."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,8 +27,7 @@ class DamagedFile(InputError):
 
 def file_name(text: str) -> str:
     """`text` as one visible file name, whatever slashes or dots it holds."""
-    name = quote(text, safe="")
-    return "%2E" + name[1:] if name.startswith(".") else name
+    return re.sub(r"^\.|[^\w.+ -]", lambda match: quote(match[0], safe="").replace(".", "%2E"), text)
 
 
 def read(path: Path, kind: type[Record]) -> Record | None:

@@ -56,7 +56,7 @@ class Store:
         return manifest
 
     def suite_names(self) -> list[str]:
-        return sorted(unquote(path.stem) for path in self.path.glob("suites/*.json"))
+        return sorted(unquote(path.stem) for path in self.path.glob("suites/[!.]*.json"))
 
     def _manifest_path(self, suite_name: str) -> Path:
         return self.path / "suites" / f"{file_name(suite_name)}.json"

@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Literal
@@ -76,14 +77,15 @@ class RunFolder:
         for old in set(replaced) - {path}:
             old.unlink()
 
-    def set_aside_damaged_scores(self) -> list[DamagedFile]:
-        """Rename the score files that cannot be read, so that they can be computed again."""
+    def set_aside_damaged(self) -> list[DamagedFile]:
+        """Rename those damaged files that a run can do without: its log, and scores, which can be redone."""
         errors = []
-        for path in sorted(self.path.glob("scores/*.json")):
+        score_files = sorted(self.path.glob("scores/[!.]*.json"))
+        for reader in (self.metrics, *(partial(_read_scores, path) for path in score_files)):
             try:
-                _read_scores(path)
+                reader()
             except DamagedFile as error:
-                path.rename(path.with_suffix(".damaged"))
+                error.path.rename(error.path.with_suffix(".damaged"))
                 errors.append(error)
         return errors
 

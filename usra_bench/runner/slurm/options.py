@@ -100,8 +100,9 @@ class Resources:
             and self.partition.counts_memory
             and not any(name.startswith("mem") for name in options.sbatch)
         ):
-            # The extra gigabyte is for the two processes that watch over the worker.
-            memory = f"{ceil(MEMORY_MARGIN * max(task.needs.host_bytes for task in tasks) / 2**30) + 1}G"
+            # The node's GPU is unknown, so the replay may have to live on the host.
+            most = max(task.needs.host_bytes + task.needs.device_bytes for task in tasks)
+            memory = f"{ceil(MEMORY_MARGIN * most / 2**30)}G"
         return {
             "partition": options.partition,
             "time": self.minutes,

@@ -1,0 +1,85 @@
+import io
+import time
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+from rich.console import Console
+
+from usra_bench.runner import suites
+from usra_bench.runner.completion import remaining
+from usra_bench.runner.forkserver import ForkServer
+from usra_bench.runner.tasks import Needs, Task
+from usra_bench.store import Store
+from usra_bench.suite.jobs import Job, Run
+
+FILES = Path(__file__).parent / "files"
+
+
+@pytest.fixture(scope="session")
+def files():
+    return FILES
+
+
+@pytest.fixture(scope="package")
+def warm_server():
+    with ForkServer() as server:
+        yield server
+
+
+@pytest.fixture
+def run(warm_server, monkeypatch, tmp_path):
+    """`run_suite` with one fork server for all the tests. `run.output` is what the last call printed."""
+    monkeypatch.setattr(suites, "ForkServer", lambda: nullcontext(warm_server))
+
+    def run(*overrides, suite=FILES / "tiny.yaml", out=tmp_path / "out", **options):
+        console = Console(file=io.StringIO())
+        options = {"device": "cpu", "threads": 1} | options
+        result = suites.run_suite(suite, out, overrides=overrides, console=console, **options)
+        run.output = console.file.getvalue()
+        return result
+
+    return run
+
+
+@pytest.fixture
+def make_task(tmp_path):
+    def make_task(name, script="succeed", *, source=None, threads=1, **needs):
+        run = Run.model_construct(id=name, task=script, frames=100, encoder_from=source)
+        job = Job.model_construct(run=run, final=[], curves=[], curve_points=1)
+        folder = Store(tmp_path).run(name)
+        return Task(name, job, folder, remaining(job, folder), threads, Needs(**needs))
+
+    return make_task
+
+
+@pytest.fixture(scope="session")
+def wait_for():
+    def wait_for(condition):
+        for _ in range(30_000):
+            if value := condition():
+                return value
+            time.sleep(0.01)
+        raise TimeoutError
+
+    return wait_for
+
+
+@pytest.fixture(scope="session")
+def results_of():
+    """All that must not depend on how a run was scheduled or interrupted."""
+
+    def results_of(result):
+        found = {}
+        for cell in result.manifest.cells:
+            folder = result.store.run(cell.run)
+            for path in [*folder.path.glob("snapshots/*"), *folder.path.glob("media/*")]:
+                found[cell.run, path.name] = path.read_bytes()
+            for evaluation in [*cell.final.values(), *cell.curves.values()]:
+                found[cell.run, evaluation] = {
+                    n: each.returns for n, each in folder.scores(evaluation).items()
+                }
+            found[cell.run, "log"] = [(line.frames, line.updates, line.values) for line in folder.metrics()]
+        return found
+
+    return results_of

@@ -1,0 +1,127 @@
+import os
+
+import pytest
+
+from usra_bench.errors import InputError
+from usra_bench.runner import hardware
+from usra_bench.runner.capacity import Capacity, in_starting_order
+from usra_bench.runner.hardware import Hardware, find_gpus
+from usra_bench.runner.outlook import outlook
+
+GB = 10**9
+
+
+def machine(cores=8, memory=100 * GB, disk=100 * GB, jobs=None, **gpus):
+    return Capacity(Hardware(cores, memory, gpus), disk, jobs)
+
+
+def fill(capacity, tasks):
+    running = {}
+    for task in tasks:
+        if device := capacity.place(task, running):
+            running[task] = device
+    return list(running.values())
+
+
+@pytest.mark.parametrize(
+    ("capacity", "needs", "together"),
+    [
+        (machine(), {}, 8),
+        (machine(), {"threads": 3}, 2),
+        (machine(), {"threads": 16}, 1),
+        (machine(jobs=3), {}, 3),
+        (machine(jobs=10), {}, 10),
+        (machine(jobs=10), {"host_bytes": 30 * GB}, 3),
+        (machine(), {"peak_disk_bytes": 26 * GB, "kept_disk_bytes": GB}, 4),
+    ],
+)
+def test_as_many_run_together_as_fit(make_task, capacity, needs, together):
+    tasks = [make_task(str(number), **needs) for number in range(12)]
+    assert fill(capacity, tasks) == ["cpu"] * together
+    assert capacity.forecast(tasks)[1] == together
+
+
+def test_runs_spread_over_every_gpu_and_share_them_within_memory(make_task):
+    tasks = [make_task(str(number), device_bytes=10 * GB) for number in range(12)]
+    assert fill(machine(a=25 * GB, b=45 * GB), tasks) == ["a", "b", "a", "b", "b", "b"]
+    assert fill(machine(cores=3, a=80 * GB), tasks) == ["a"] * 3
+
+
+@pytest.mark.parametrize(
+    ("needs", "words"),
+    [
+        ({"host_bytes": 101 * GB}, ["101.0 GB of memory", "100.0 GB is available", "train.frames"]),
+        ({"device_bytes": 9 * GB}, ["9.0 GB of GPU memory", "--device cpu"]),
+        ({"peak_disk_bytes": 103 * GB}, ["3.0 GB too small", "--out"]),
+    ],
+)
+def test_what_cannot_fit_is_refused_with_the_remedy(make_task, needs, words):
+    capacity = machine(gpu=8 * GB)
+    assert capacity.refusal([make_task("small")]) is None
+    refusal = capacity.refusal([make_task("small"), make_task("large", **needs)])
+    assert all(word in refusal for word in words)
+
+
+def test_the_longest_start_first_and_a_donor_counts_its_heirs(make_task):
+    tasks = [
+        make_task("short", seconds=10),
+        make_task("heir", source="donor", seconds=50),
+        make_task("long", seconds=60),
+        make_task("donor", seconds=20),
+    ]
+    ordered = in_starting_order(tasks)
+    assert [task.name for task in ordered] == ["donor", "long", "heir", "short"]
+    assert machine(cores=2).forecast(ordered) == (70, 2)
+    assert machine(cores=1).forecast(ordered) == (140, 1)
+    assert machine(cores=8).forecast(ordered)[0] == 70
+
+
+def test_long_work_on_a_cpu_points_to_the_smaller_suites(make_task):
+    tasks = [make_task(str(number), seconds=86400) for number in range(10)]
+    on_cpu, on_gpu = (" ".join(outlook(tasks, capacity)) for capacity in (machine(2), machine(2, gpu=GB)))
+    assert "5.0 days on 2 CPU cores" in on_cpu
+    assert "quickstart" in on_cpu
+    assert "quickstart" not in on_gpu
+
+
+@pytest.mark.parametrize(("cores", "runs", "threads"), [(2, 9, 1), (2, 2, 1), (2, 1, 2), (16, 3, 5)])
+def test_threads_follow_the_size_of_the_suite(cores, runs, threads):
+    assert Hardware(cores, 0, {}).default_threads(runs) == threads
+
+
+@pytest.mark.parametrize(
+    ("own", "limits", "cores", "memory"),
+    [
+        (
+            "0::/a/b",
+            {"a/memory.max": "5000", "a/b/memory.max": "max", "a/b/cpu.max": "300000 100000"},
+            3,
+            5000,
+        ),
+        ("0::/", {"memory.max": "7000", "cpu.max": "max 100000"}, 6, 7000),
+        ("4:memory:/job\n3:cpuset:/job", {"memory/job/memory.limit_in_bytes": "9000"}, 6, 9000),
+    ],
+)
+def test_affinity_and_cgroup_limits_count(tmp_path, monkeypatch, own, limits, cores, memory):
+    for name, text in (limits | {"own": own}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(hardware, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(hardware, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)), raising=False)
+    assert Hardware.find({}) == Hardware(cores, memory, {})
+
+
+def test_the_device_option_selects_among_the_visible_gpus(monkeypatch):
+    import torch
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", {"cuda:0": (5, 9), "cuda:1": (7, 9)}.get)
+    assert find_gpus("auto") == find_gpus("cuda") == {"cuda:0": 5, "cuda:1": 7}
+    assert find_gpus("cuda:1") == {"cuda:1": 7}
+    assert find_gpus("cpu") == {}
+    with pytest.raises(InputError, match="sees 2 GPUs"):
+        find_gpus("cuda:2")
+    with pytest.raises(InputError, match="unknown device 'gpu'"):
+        find_gpus("gpu")
