@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from usra_bench.preview.scenes import Scenes
     from usra_bench.preview.sheet import Sheet
     from usra_bench.registry import Registry
+    from usra_bench.suite.jobs import AssetChoice
 
 _STILL_AGENT_STEPS, _ANIMATED_AGENT_STEPS = 10, 60
 
@@ -68,8 +69,10 @@ def command() -> None:
 @_output("domains.png")
 def domains(chosen: tuple[str, ...], output: Path, **options: Any) -> None:
     """TASK, by default walker-walk, in every domain that needs no option."""
+    from usra_bench.suite.settings import STANDARD_DOMAINS
+
     scenes = _scenes(output, **options)
-    _save(scenes.in_domains(_specs(scenes.registry, "domain", chosen)), output)
+    _save(scenes.in_domains(_specs(scenes.registry, "domain", chosen, first=STANDARD_DOMAINS)), output)
 
 
 @command.command()
@@ -105,31 +108,42 @@ def episodes(
     store, registry = Store(out), Registry.discover(plugins)
     manifest = store.manifest(suite if suite in store.suite_names() else load_suite(suite).name)
     specs = _specs(registry, "domain", chosen or STANDARD_DOMAINS)
-    _save(played(store, choose_cells(manifest, **which), specs, registry, not is_animation(output)), output)
+    folders = {cell.method: store.run(cell.run) for cell in choose_cells(manifest, **which)}
+    _save(played(folders, specs, _choice(manifest.assets), registry, still=not is_animation(output)), output)
 
 
-def _scenes(output: Path, task: str, assets: Any, plugins: tuple[Path, ...], **options: Any) -> "Scenes":
+def _scenes(output: Path, task: str, assets: str, plugins: tuple[Path, ...], **options: Any) -> "Scenes":
     from usra_bench.envs.tasks import canonical_task
     from usra_bench.preview.scenes import Scenes
     from usra_bench.preview.sheet import is_animation
     from usra_bench.registry import Registry
-    from usra_bench.suite.jobs import AssetChoice
 
     steps = _ANIMATED_AGENT_STEPS if is_animation(output) else _STILL_AGENT_STEPS
-    choice = AssetChoice(source=assets, partial=True)  # the picture says if clips are missing
-    return Scenes(Registry.discover(plugins), canonical_task(task), choice, agent_steps=steps, **options)
+    return Scenes(
+        Registry.discover(plugins), canonical_task(task), _choice(assets), agent_steps=steps, **options
+    )
 
 
-def _specs(registry: "Registry", kind: str, chosen: Sequence[str]) -> dict[str, "Spec"]:
+def _choice(source: Any) -> "AssetChoice":
+    from usra_bench.suite.jobs import AssetChoice
+
+    return AssetChoice(source=source, partial=True)  # the picture says if clips are missing
+
+
+def _specs(
+    registry: "Registry", kind: str, chosen: Sequence[str], first: Sequence[str] = ()
+) -> dict[str, "Spec"]:
     """Those chosen, by what was typed. With none chosen, all whose options have defaults."""
     from usra_bench.suite.documents import parse
-    from usra_bench.suite.origins import Origin
+    from usra_bench.suite.origins import Origin, locating
 
+    specs, origin = {}, Origin(f"--{kind}", Path.cwd())
+    for text in chosen:
+        with locating(document := parse(text.encode(errors="replace"), origin), origin):
+            specs[text] = registry.resolve(kind, document)
     if chosen:
-        origin = Origin(f"--{kind}", Path.cwd())
-        return {text: registry.resolve(kind, parse(text.encode(errors="replace"), origin)) for text in chosen}
-    specs = {}
-    for name in registry.names(kind):
+        return specs
+    for name in dict.fromkeys([*first, *registry.names(kind)]):
         try:
             specs[name] = registry.resolve(kind, name)
         except InputError as error:

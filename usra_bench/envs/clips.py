@@ -77,7 +77,7 @@ def video_frames(path: Path) -> Iterator[Any]:
     frame = None
     try:
         # An open file and no protocols: FFmpeg reads no pattern in the name, and follows no playlist.
-        with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "none"}) as container:
+        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
             for stream in container.streams.video[:1]:
                 for frame in container.decode(stream):
                     yield frame

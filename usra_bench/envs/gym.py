@@ -1,7 +1,8 @@
 """The environments for Gymnasium. Importing this registers an id for each task: usra_bench/walker-walk-v0."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,10 +14,12 @@ from usra_bench.contracts import Spec
 from usra_bench.contracts.scene import Image
 from usra_bench.envs import tasks
 from usra_bench.envs.environment import Environment
+from usra_bench.errors import InputError
 from usra_bench.registry import Registry
 from usra_bench.registry.validation import validate
 from usra_bench.suite.jobs import AssetChoice
 from usra_bench.suite.method import Fraction, Strict
+from usra_bench.suite.origins import dotted
 
 
 class Settings(Strict):
@@ -37,19 +40,30 @@ class ResetOptions(Strict):
     progress: Fraction
 
 
+@contextmanager
+def _naming_the_argument() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{dotted(error.key)}: {error}" if error.key else str(error)) from None
+
+
 class PixelEnv(gymnasium.Env[Image, np.ndarray]):
     """Observes the last few images, oldest first, as uint8 [3 x stacked_images, height, width]."""
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
     def __init__(self, task: str, domain: str | Spec = "train", **options: Any) -> None:
-        settings = validate(Settings, options, what="argument")
-        registry = Registry.discover(settings.plugins)
+        with _naming_the_argument():
+            settings = validate(Settings, options, what="argument")
+            registry = Registry.discover(settings.plugins)
+            domain = registry.resolve("domain", domain, ("domain",))
+            renderer = registry.resolve("renderer", settings.renderer, ("renderer",))
         self._environment = environment = Environment(
             registry,
             task,
-            domain=registry.resolve("domain", domain),
-            renderer=registry.resolve("renderer", settings.renderer),
+            domain=domain,
+            renderer=renderer,
             assets=AssetChoice(source=settings.assets, partial=settings.partial_assets),
             image_size=settings.image_size,
             action_repeat=settings.action_repeat or tasks.action_repeat(task),
@@ -74,7 +88,8 @@ class PixelEnv(gymnasium.Env[Image, np.ndarray]):
         elif self._seed is None:
             self._seed = int(self.np_random.integers(2**63))
         given = {"episode": self._next_episode, "progress": self.progress, **(options or {})}
-        chosen = validate(ResetOptions, given, what="option")
+        with _naming_the_argument():
+            chosen = validate(ResetOptions, given, what="option")
         self._next_episode, self.progress = chosen.episode + 1, chosen.progress
         image = self._environment.reset(self._seed, chosen.episode, chosen.progress)
         self._images = deque([image.transpose(2, 0, 1).copy()] * self._stacked_images, self._stacked_images)

@@ -3,11 +3,15 @@
 import importlib
 import logging
 import os
+from contextlib import suppress
 from typing import Any
 from unittest.mock import patch
 
 _SKY = "./common/skybox.xml"
 
+# MuJoCo binds OpenGL as it is imported. It gets the user's choice, for their other code, unless that fails.
+with suppress(Exception):
+    importlib.import_module("mujoco")
 with patch.dict(os.environ, MUJOCO_GL="disable"):
     import mujoco
     from dm_control import _render, suite

@@ -11,9 +11,9 @@ from usra_bench.errors import InputError, unknown
 from usra_bench.preview.scenes import EXAMPLES, labelled
 from usra_bench.preview.sheet import Sheet
 from usra_bench.registry import Registry
-from usra_bench.store import Store
+from usra_bench.store import RunFolder
 from usra_bench.store.records import Cell, Manifest
-from usra_bench.suite.jobs import Evaluation
+from usra_bench.suite.jobs import AssetChoice, Evaluation
 from usra_bench.training.evaluation import record
 from usra_bench.training.policy import load_policy
 
@@ -33,27 +33,25 @@ def choose_cells(
 
 
 def played(
-    store: Store, cells: list[Cell], domains: Mapping[str, Spec], registry: Registry, still: bool
+    folders: Mapping[str, RunFolder],
+    domains: Mapping[str, Spec],
+    assets: AssetChoice,
+    registry: Registry,
+    still: bool,
 ) -> Sheet:
     """Each run's first evaluation episode in each domain: whole, or as a few moments side by side."""
+    notes = {label: domain_data(registry, domain, assets).note for label, domain in domains.items()}
     strips = {}
-    for cell in cells:
-        policy = load_policy(store.run(cell.run), registry)
-        run = policy.run
+    for method, folder in folders.items():
+        policy = load_policy(folder, registry)
+        run, adapt = policy.run, policy.run.method.adapt
         for label, domain in domains.items():
-            note = domain_data(registry, domain, run.assets).note
             evaluation = Evaluation(
-                id="preview",
-                domain=domain,
-                assets=run.assets,
-                episodes=1,
-                stream="final",
-                adapt=run.method.adapt,
+                id="", domain=domain, assets=assets, episodes=1, stream="final", adapt=adapt
             )
             images = np.stack(record(policy, run, evaluation, registry))
             moments = np.linspace(0, len(images) - 1, EXAMPLES + 1).astype(int)[1:]
-            strips[labelled(f"{cell.method}: {label}", note)] = (
-                images[None, moments] if still else images[:, None]
-            )
-    title = f"{run.task}, seed {run.seed}, after {run.frames:,} frames, assets: {run.assets.source}"
+            strip = images[None, moments] if still else images[:, None]
+            strips[labelled(f"{method}: {label}", notes[label])] = strip
+    title = f"{run.task}, seed {run.seed}, after {run.frames:,} frames, assets: {assets.source}"
     return Sheet(title, strips, columns=min(len(domains), 6))

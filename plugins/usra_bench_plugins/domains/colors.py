@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from io import BytesIO
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def benchmark_settings(file: AssetFile) -> np.ndarray:
     import torch
 
     # The file is a pickle of NumPy arrays. Allowing their types spares it a full unpickling.
-    rebuild = (np.empty(0).__reduce__()[0], "numpy.core.multiarray._reconstruct")
+    rebuild: Any = (np.empty(0).__reduce__()[0], "numpy.core.multiarray._reconstruct")
     with torch.serialization.safe_globals([rebuild, np.ndarray, np.dtype, np.dtypes.Float64DType]):
         settings = torch.load(BytesIO(file.read()), weights_only=True)
     return np.array([[setting[name] for name in STOCK] for setting in settings])

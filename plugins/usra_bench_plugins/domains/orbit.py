@@ -3,10 +3,12 @@
 from math import atan2, cos, hypot, pi, sin
 from typing import Any
 
-import mujoco
 import numpy as np
 
 from usra_bench_plugins.domains.cameras import rotation
+
+_FIXED = 0
+"""MuJoCo's mjCAMLIGHT_FIXED."""
 
 
 def _spherical(point: np.ndarray) -> np.ndarray:
@@ -54,7 +56,7 @@ class Orbit:
     def __init__(self, physics: Any, intensity: float, random: np.random.Generator, count: int) -> None:
         data = physics.data
         self._position, self._orientation = data.cam_xpos[0], data.cam_xmat[0].reshape(3, 3)
-        fixed = physics.model.cam_mode[0] == mujoco.mjtCamLight.mjCAMLIGHT_FIXED
+        fixed = physics.model.cam_mode[0] == _FIXED
         self._centre = np.zeros(3) if fixed else data.subtree_com[1]  # a live view
         self._distance = hypot(*self._position - data.subtree_com[1])
         self._overhead = self._orientation[2, 2] > 0.999

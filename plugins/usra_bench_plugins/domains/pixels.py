@@ -7,7 +7,7 @@ from usra_bench.contracts.scene import Image
 
 
 @njit(cache=True)
-def _is_green(red: int, green: int, blue: int) -> bool:
+def _is_green(red: np.uint8, green: np.uint8, blue: np.uint8) -> bool:
     """Hue from 100 to 185 degrees, saturation of 80 / 255 or more, and value of 70 / 255 or more.
 
     In floating point and in the benchmark's order, because its rounding decides the colours on a limit.
@@ -21,16 +21,16 @@ def _is_green(red: int, green: int, blue: int) -> bool:
         sextant = 2 + (value - r) / spread - (value - b) / spread
     else:
         sextant = 4 + (value - g) / spread - (value - r) / spread
-    return 100 <= sextant / 6 * 360 <= 185 and spread / value * 255 >= 80
+    return bool(100 <= sextant / 6 * 360 <= 185 and spread / value * 255 >= 80)
 
 
 @njit(cache=True)
 def key_green(image: Image, background: Image) -> None:
     """Replaces the green pixels of `image` by those of `background`, in place."""
-    previous, keyed = (-1, -1, -1), False
+    previous, keyed = (np.uint8(0), np.uint8(0), np.uint8(0)), False
     for y in range(image.shape[0]):
         for x in range(image.shape[1]):
-            color = (np.int64(image[y, x, 0]), np.int64(image[y, x, 1]), np.int64(image[y, x, 2]))
+            color = (image[y, x, 0], image[y, x, 1], image[y, x, 2])
             if color != previous:  # most pixels repeat their neighbour
                 previous, keyed = color, _is_green(*color)
             if keyed:
@@ -65,7 +65,7 @@ def _sample(image: Image, row: float, column: float, pixel: Image) -> None:
 def resize(image: Image, size: int) -> Image:
     """To a square, with no antialiasing."""
     resized = np.empty((size, size, 3), np.uint8)
-    down, across = np.float32(image.shape[0] / size), np.float32(image.shape[1] / size)
+    down, across = image.shape[0] / size, image.shape[1] / size
     for y in range(size):
         for x in range(size):
             _sample(image, down * (y + 0.5), across * (x + 0.5), resized[y, x])
