@@ -64,17 +64,18 @@ class Plugins:
         # pluggy's own loader stops at the first broken plugin, and drops a second entry point of one name.
         for entry_point in entry_points(group=PROJECT):
             provider = entry_point.dist.name if entry_point.dist else entry_point.value
-            if problem := self._add(provider, entry_point.load):
+            if problem := self.add(provider, entry_point.load):
                 self.problems.append(problem)
 
     def add_file(self, path: Path) -> None:
         """The user asked for this plugin by name, so its fault is an error."""
         if not path.is_file() or path.suffix != ".py":
             raise InputError(f"plugin {path}: there is no such Python file")
-        if problem := self._add(str(path), lambda: _import_file(path)):
+        if problem := self.add(str(path), lambda: _import_file(path)):
             raise InputError(str(problem))
 
-    def _add(self, provider: str, load: Callable[[], object]) -> Problem | None:
+    def add(self, provider: str, load: Callable[[], object]) -> Problem | None:
+        """Registers what `load` returns, or says why it cannot."""
         try:
             plugin = load()
             if not self._manager.is_registered(plugin):

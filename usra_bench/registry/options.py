@@ -1,5 +1,6 @@
 """A component's options, read from the signature of its `__init__`."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial, reduce
@@ -9,7 +10,16 @@ from pathlib import Path
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationInfo, create_model
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    create_model,
+)
 
 from usra_bench.contracts import Component
 from usra_bench.errors import InputError, KeyPath
@@ -87,8 +97,8 @@ def _checked(annotation: Any) -> Any:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is None and isinstance(annotation, type) and issubclass(annotation, Component):
         return Annotated[Any, PlainValidator(partial(_component, annotation.kind))]
-    if annotation is Path:
-        return Annotated[Any, PlainValidator(_path)]
+    if annotation is Path or (origin is Annotated and arguments[0] is Path):
+        return Annotated[(Path, BeforeValidator(_absolute), *arguments[1:], AfterValidator(_path))]
     if origin is Annotated:
         return Annotated[(_checked(arguments[0]), *arguments[1:])]
     if origin in (Union, UnionType):
@@ -106,16 +116,19 @@ def _component(kind: str, value: Any, info: ValidationInfo) -> Any:
         raise as_validation_error(error) from error
 
 
-def _path(value: Any, info: ValidationInfo) -> Any:
-    assert isinstance(info.context, Treatment)
+def _absolute(value: Any) -> Path:
     if not isinstance(value, str | Path) or not value:
         raise ValueError(f"expected the path of a file or folder, not {value!r}")
     # Text read from a suite or a method file knows that file's folder.
-    folder = getattr(value, "folder", Path())
+    path = Path(os.path.realpath(getattr(value, "folder", Path()) / os.path.expanduser(value)))  # noqa: PTH111
+    if not os.path.exists(path):  # noqa: PTH110 (pathlib raises for odd paths, where these do not)
+        raise ValueError(f"{path} does not exist")
+    return path
+
+
+def _path(path: Path, info: ValidationInfo) -> Any:
+    assert isinstance(info.context, Treatment)
     try:
-        path = (folder / Path(value).expanduser()).resolve()
-        if not path.exists():
-            raise ValueError(f"{path} does not exist")
         return info.context.path(path)
-    except (OSError, RuntimeError) as error:
-        raise ValueError(f"cannot read {value}: {error}") from error
+    except OSError as error:
+        raise ValueError(f"cannot read {error.filename}: {error.strerror}") from error

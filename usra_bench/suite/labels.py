@@ -52,7 +52,7 @@ def _compared(label: str) -> str:
 
 def _changed(definition: dict[str, Any], change: dict[str, Any], head: str, label: Text) -> dict[str, Any]:
     """A label with no `head` of its own names the method or the domain itself."""
-    return merge(definition or {head: label}, change)
+    return {head: label} | merge(definition or {head: label}, change)
 
 
 def _entries(item: Any, head: str, origin: Origin) -> list[tuple[Text, Any]]:

@@ -44,6 +44,12 @@ def _as_mapping(value: Any) -> dict[str, Any] | None:
     return {"type": value} if isinstance(value, str) else value if isinstance(value, dict) else None
 
 
+def without_deleted(data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    return {name: without_deleted(value) for name, value in data.items() if value is not Deleted.VALUE}
+
+
 def settle(data: Any, annotation: Any, key: KeyPath = ()) -> Any:
     """`data` without what was deleted, ready to be checked as `annotation`.
 

@@ -71,6 +71,7 @@ def resolve_method(registry: Registry, document: dict[str, Any]) -> Method:
             phase["run"] = as_list(phase["run"])
     method = validate(Method, _in_order(data))
     _check_names(method)
+    _check_all_is_used(method)
     return method
 
 
@@ -94,7 +95,7 @@ def _check_names(method: Method) -> None:
     for name, update in method.updates.items():
         if bool(update.minimize) == bool(update.average):
             raise InputError("an update needs exactly one of `minimize` and `average`", ("updates", name))
-        for loss in update.minimize.keys() - method.losses.keys():
+        for loss in sorted(update.minimize.keys() - method.losses.keys()):
             raise unknown("loss", loss, method.losses, ("updates", name, "minimize", loss))
     for name, phase in method.phases:
         for index, step in enumerate(phase.run):
@@ -104,3 +105,14 @@ def _check_names(method: Method) -> None:
             raise InputError("the phase has `updates` but nothing to `run`", ("phases", name, "updates"))
     if method.adapt and method.adapt.loss not in method.losses:
         raise unknown("loss", method.adapt.loss, method.losses, ("adapt", "loss"))
+
+
+def _check_all_is_used(method: Method) -> None:
+    """A new loss that is never run would put its parent's results under its own label."""
+    minimized = {loss for update in method.updates.values() for loss in update.minimize}
+    for name in sorted(method.losses.keys() - minimized - {method.adapt and method.adapt.loss}):
+        remedy = "Add it to the `minimize` of an update, or delete it with null."
+        raise InputError(f"no update minimizes the loss {name!r}. {remedy}", ("losses", name))
+    for name in sorted(method.updates.keys() - {*method.phases.pretrain.run, *method.phases.learn.run}):
+        remedy = "Add it to the `run` of a phase, or delete it with null."
+        raise InputError(f"no phase runs the update {name!r}. {remedy}", ("updates", name))

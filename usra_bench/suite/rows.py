@@ -9,7 +9,7 @@ from usra_bench.errors import InputError, unknown
 from usra_bench.registry import Registry, canonical
 from usra_bench.suite import grids
 from usra_bench.suite.loading import Suite
-from usra_bench.suite.merging import merge
+from usra_bench.suite.merging import merge, without_deleted
 from usra_bench.suite.method import Method
 from usra_bench.suite.methods import MethodFiles, resolve_method
 from usra_bench.suite.origins import LocatedError, Origin, Text, locating, origin_of, text
@@ -33,7 +33,8 @@ class Row:
 class Rows:
     def __init__(self, suite: Suite, registry: Registry) -> None:
         self._suite, self._registry, self._files = suite, registry, MethodFiles(registry)
-        self._scale = suite.document["scale"] if suite.settings.scale else {}
+        # To delete an inherited key of `scale` gives each method its own value back.
+        self._scale = without_deleted(suite.document).get("scale") or {}
         self._extended: dict[Row, dict[str, Any]] = {}
         self.listed = [
             self._row(label, definition, point)
@@ -42,7 +43,7 @@ class Rows:
         ]
         self._by_label: dict[str, Row] = {}
         for row in self.listed:
-            if self._by_label.setdefault(row.label, row) is not row:
+            if self._by_label.setdefault(canonical(row.label), row) is not row:
                 raise row.origin.error(f"the label {row.label!r} is given twice")
         self._check_scale_is_used()
 
@@ -51,23 +52,16 @@ class Rows:
         assert row.method.encoder_from
         name = row.method.encoder_from.method
         origin = origin_of(row.document, ("encoder_from", "method"), row.origin)
-        if name not in self._by_label:
-            alike = [other for other in self._by_label.values() if canonical(other.label) == canonical(name)]
-            if members := [other.label for other in self.listed if other.grid == name]:
-                raise origin.error(f"{name!r} is a grid. Name one of its rows, such as {members[0]!r}.")
-            if (
-                not alike
-                and not name.endswith((".yaml", ".yml"))
-                and canonical(name) not in self._registry.names("method")
-            ):
-                raise origin.error(
-                    str(unknown("method", name, {*self._by_label, *self._registry.names("method")}))
-                )
-            label = text(name, origin)
-            self._by_label[name] = (
-                alike[0] if alike else self._row(label, {"extends": label}, grids.Point(name, {}, []))
-            )
-        return self._by_label[name]
+        if canonical(name) in self._by_label:
+            return self._by_label[canonical(name)]
+        for member in self.listed:
+            if member.grid and canonical(member.grid) == canonical(name):
+                raise origin.error(f"{name!r} is a grid. Name one of its rows, such as {member.label!r}.")
+        if canonical(name) not in (methods := self._registry.names("method")):
+            raise origin.error(str(unknown("method", name, {*methods, *(r.label for r in self.listed)})))
+        label = text(name, origin)
+        self._by_label[canonical(name)] = self._row(label, {"extends": label}, grids.Point(name, {}, []))
+        return self._by_label[canonical(name)]
 
     def scale_in_words(self) -> str | None:
         full: dict[str, Method | None] = {}
