@@ -1,0 +1,9 @@
+# SVEA that also learns from, and acts on, a recoloured body in front of generated clutter. It needs no data set.
+extends: svea
+losses:
+  value:
+    augmentation:
+      type: choice
+      of: [replace_background, {type: overlay, slide: 0.05}, random_conv]
+      weights: [0.6, 0.2, 0.2]
+  policy: {features: both_views}
