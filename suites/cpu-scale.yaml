@@ -1,0 +1,12 @@
+# Shrinks any suite to what a CPU can train: `extends: [table1, cpu-scale]`.
+scale:
+  image_size: 42
+  encoder: small
+  agent: {projection: 50, hidden: 256}
+  batch_size: 64
+  n_step: 3
+  environments: 2
+  agent_steps_per_update: 2
+  phases: {pretrain: {updates: 500}}
+train:
+  frames: 240_000
