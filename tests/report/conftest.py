@@ -93,7 +93,7 @@ class MadeUp:
                 folder.write_scores(Scores(evaluation=evaluation, frames=frames, returns=values, seconds=3))
         if any(finals.values()):
             machine = Machine(versions={}, device="cpu", precision="bfloat16", threads=1)
-            folder.write_started(Started(run={}, machine=machine))
+            folder.write_started(Started(run={"action_repeat": 4}, machine=machine))
             folder.write_trained(Trained(frames=frames, updates=1, seconds=1000 * (cell.seed + 1)))
 
     def folder(self, method, seed):
@@ -101,17 +101,17 @@ class MadeUp:
             self.store.run(c.run) for c in self.manifest.cells if (c.method, c.seed) == (method, seed)
         )
 
-    def invoke(self, *arguments, columns=80):
-        command = ["report", "made-up", "--out", str(self.store.path), *map(str, arguments)]
+    def invoke(self, *arguments, suite="made-up", columns=80):
+        command = ["report", str(suite), "--out", str(self.store.path), *map(str, arguments)]
         return CliRunner().invoke(main, command, env={"COLUMNS": str(columns)}, catch_exceptions=False)
 
-    def report(self, *arguments, columns=80):
-        result = self.invoke(*arguments, columns=columns)
+    def report(self, *arguments, **options):
+        result = self.invoke(*arguments, **options)
         assert result.exit_code == 0, result.output
         return result.stdout
 
-    def refusal(self, *arguments):
-        result = self.invoke(*arguments)
+    def refusal(self, *arguments, **options):
+        result = self.invoke(*arguments, **options)
         assert result.exit_code == 2, result.output
         return result.stderr
 

@@ -23,7 +23,7 @@ def interquartile_mean(scores: np.ndarray, pools: Pools) -> list[Estimate]:
     def statistic(runs: np.ndarray) -> np.ndarray:
         drawn = scores[np.arange(len(scores))[:, None], runs]  # [..., task, run, domain]
         pooled = (drawn[..., pool].reshape(*runs.shape[:-2], -1) for pool in pools)
-        return np.stack([stats.trim_mean(values, 0.25, axis=-1) for values in pooled], axis=-1)
+        return np.stack([_middle_half(values).mean(axis=-1) for values in pooled], axis=-1)
 
     return _bootstrap(statistic, scores)
 
@@ -35,8 +35,11 @@ def probability_of_improvement(scores: np.ndarray, baseline: np.ndarray, pools: 
     )  # [task, run, rival, pool]
 
     def statistic(runs: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-        total = np.einsum("...ti,...tj,tijp->...p", _shares(runs), _shares(rivals), wins, optimize=True)
-        return total / len(scores)
+        ours, theirs = _shares(runs), _shares(rivals)
+        against = (np.tensordot(ours[..., task, :], wins[task], axes=1) for task in range(len(wins)))
+        return np.mean(
+            [(theirs[..., task, None, :] @ won)[..., 0, :] for task, won in enumerate(against)], axis=0
+        )
 
     return _bootstrap(statistic, scores, baseline)
 
@@ -49,13 +52,21 @@ def performance_profile(scores: np.ndarray, thresholds: np.ndarray, pools: Pools
     return [flat[pool :: len(pools)] for pool in range(len(pools))]
 
 
+def _middle_half(values: np.ndarray) -> np.ndarray:
+    """What scipy's trim_mean keeps. Sorting finds it several times sooner than its partition does."""
+    cut = values.shape[-1] // 4
+    return np.sort(values, axis=-1)[..., cut : values.shape[-1] - cut]
+
+
 def _pooled(values: np.ndarray, pools: Pools) -> np.ndarray:
     return np.stack([values[..., pool].mean(axis=-1) for pool in pools], axis=-1)
 
 
 def _shares(runs: np.ndarray) -> np.ndarray:
     """From the runs drawn, the share of its task's draws that each run got."""
-    return (runs[..., None] == np.arange(runs.shape[-1])).mean(axis=-2)
+    count = runs.shape[-1]
+    starts = np.arange(0, runs.size, count).reshape(*runs.shape[:-1], 1)
+    return np.bincount((starts + runs).ravel(), minlength=runs.size).reshape(runs.shape) / count
 
 
 def _bootstrap(statistic: Callable[..., np.ndarray], *methods: np.ndarray) -> list[Estimate]:

@@ -4,8 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import ceil
 
-from usra_bench.report.model import Chart, Entry, Group, Report, Table, one_line
+from usra_bench.report.model import Chart, Entry, Group, Report, Table, even_slices, one_line
 
 PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
@@ -18,7 +19,7 @@ PREAMBLE = r"""\documentclass{article}
 SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 COLUMNS_PER_TABLE = 7
 PROSE_COLUMNS_PER_TABLE = 4
-LINES_PER_TABLE = 40
+LINES_PER_PAGE, FEWEST_LINES, LINE_LENGTH = 48, 12, 100
 FLOATS_PER_FLUSH = 12
 """LaTeX holds only so many floats that it has yet to place."""
 
@@ -73,42 +74,37 @@ def escape(text: str) -> str:
 def _pieces(table: Table) -> Iterator[Table]:
     """Tables that each fit on a page."""
     most = PROSE_COLUMNS_PER_TABLE if table.prose else COLUMNS_PER_TABLE
-    for start in range(0, len(table.columns), most):
-        panel = table.panel(slice(start, start + most))
+    room = max(FEWEST_LINES, LINES_PER_PAGE - sum(len(text) // LINE_LENGTH + 1 for text in table.caption))
+    for columns in even_slices(len(table.columns), ceil(len(table.columns) / most)):
+        panel = table.panel(columns)
         groups: list[Group] = []
         lines = 0
         for heading, rows in panel.groups:
             for index, row in enumerate(rows):
-                if lines >= LINES_PER_TABLE:
+                if lines >= room:
                     yield replace(panel, groups=groups)
                     groups, lines = [], 0
                 if index == 0 or not groups:
                     groups.append(Group(heading, []))
-                    lines += bool(heading)
+                    lines += 1 + bool(heading)
                 groups[-1] = Group(heading, [*groups[-1].rows, row])
                 lines += 1 + any(entry.below for entry in row.entries)
         yield replace(panel, groups=groups)
 
 
 def _table(table: Table, first: bool) -> str:
-    # A value takes two columns, so that means align on their last digit whatever follows them.
-    column, span = ("l", 1) if table.prose else ("r@{}l", 2)
-    stubs, width = len(table.stubs), len(table.stubs) + span * len(table.columns)
-
-    def spanning(text: str) -> str:
-        return text if table.prose else rf"\multicolumn{{2}}{{c}}{{{text}}}"
-
-    lines = [r"\toprule", _row([*map(escape, table.stubs), *(spanning(escape(c)) for c in table.columns)])]
+    stubs, width = len(table.stubs), len(table.stubs) + len(table.columns)
+    columns = zip(*(row.entries for row in table.rows), strict=True)
+    values = zip(*([escape(e.text) for e in c] if table.prose else _aligned(c) for c in columns), strict=True)
+    lines = [r"\toprule", _row([escape(header) for header in (*table.stubs, *table.columns)])]
     for heading, rows in table.groups:
         lines.append(r"\midrule")
         if heading:
             lines.append(_row([rf"\multicolumn{{{width}}}{{l}}{{\emph{{{escape(heading)}}}}}"]))
         for labels, entries in rows:
-            values = [escape(entry.text) if table.prose else _entry(entry) for entry in entries]
-            lines.append(_row([*map(escape, labels), *values]))
+            lines.append(_row([*map(escape, labels), *next(values)]))
             if any(entry.below for entry in entries):
-                bounds = [spanning(rf"\scriptsize {_signed(entry.below)}") for entry in entries]
-                lines.append(_row([""] * stubs + bounds))
+                lines.append(_row([""] * stubs + [rf"\scriptsize {_signed(e.below)}" for e in entries]))
     title = table.title if first else f"{table.title}, continued"
     return "\n".join(
         [
@@ -117,7 +113,7 @@ def _table(table: Table, first: bool) -> str:
             _caption(title, table.caption[0]),
             r"\smallskip",
             SHRINK_TO_FIT + "{%",
-            rf"\begin{{tabular}}{{{'l' * stubs}{column * len(table.columns)}}}",
+            rf"\begin{{tabular}}{{{'l' * stubs}{('l' if table.prose else 'c') * len(table.columns)}}}",
             *lines,
             r"\bottomrule",
             r"\end{tabular}}",
@@ -146,11 +142,23 @@ def _row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _entry(entry: Entry) -> str:
-    text = rf"\textbf{{{_signed(entry.text)}}}" if entry.strong else _signed(entry.text)
-    spread = rf"\,{{\scriptsize {escape(entry.spread)}}}" if entry.spread else ""
-    marks = rf"\textsuperscript{{{escape(entry.marks)}}}".replace("{*}", r"$\ast$") if entry.marks else ""
-    return f"{text} & {spread}{marks}"
+def _aligned(column: Sequence[Entry]) -> Iterator[str]:
+    """Padded with invisible digits, so that the ± signs of a centred column line up."""
+
+    def padding(text: str, longest: str) -> str:
+        missing = "0" * (len(longest) - len(text)) if text else longest
+        return rf"\phantom{{{escape(missing)}}}" if missing else ""
+
+    text, spread = (max(parts, key=len) for parts in zip(*(entry[:2] for entry in column), strict=True))
+    for entry in column:
+        value = rf"\textbf{{{_signed(entry.text)}}}" if entry.strong else _signed(entry.text)
+        marks = rf"\rlap{{\textsuperscript{{{escape(entry.marks)}}}}}" if entry.marks else ""
+        if spread and entry.text:
+            shown = rf"\,{{\scriptsize {escape(entry.spread)}}}{marks}" if entry.spread else rf"{marks}\,"
+            hidden = padding(entry.spread, spread)
+            yield padding(entry.text, text) + value + shown + (hidden and rf"{{\scriptsize{hidden}}}")
+        else:
+            yield value + marks
 
 
 def _signed(text: str) -> str:

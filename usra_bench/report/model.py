@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -110,6 +112,10 @@ class Report:
     def file(self, ending: str) -> str:
         """A name that is safe in a path, a link and LaTeX."""
         return f"{re.sub(r'[^A-Za-z0-9_-]', '-', self.name)}-{ending}"
+
+
+def even_slices(length: int, count: int) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(ceil(length * index / count) for index in range(count + 1))]
 
 
 def one_line(text: str) -> str:

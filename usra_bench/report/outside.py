@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from charset_normalizer import from_bytes
 
@@ -34,7 +35,7 @@ class Outside(NamedTuple):
 
 def name_key(name: str) -> str:
     """The same for "Color (Hard)" and "color_hard"."""
-    return re.sub(r"[^\w.]|_", "", name.casefold())
+    return re.sub(r"[^\w.]|_", "", normalize("NFKC", name).casefold())
 
 
 def read_outside(path: Path) -> list[Outside]:
@@ -89,9 +90,8 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str], str]]:
                 raise InputError(f"{path}, line {reader.line_num}: {error}.") from error
         if header:
             return
-    raise InputError(
-        f"{path} needs a header line with the columns {', '.join(REQUIRED)}, and may add {', '.join(OPTIONAL)}."
-    )
+    required, optional = ", ".join(REQUIRED), ", ".join(OPTIONAL)
+    raise InputError(f"{path} needs a header line with the columns {required}. It may add {optional}.")
 
 
 def _text(path: Path) -> str:
@@ -131,7 +131,7 @@ def _result(fields: dict[str, str], delimiter: str, default_source: str) -> Outs
 
 def _return(column: str, text: str, delimiter: str) -> float:
     """No return exceeds 1000, so a comma or a point marks decimals in every number but that one."""
-    text = text.strip()
+    text = normalize("NFKC", text).strip()
     if text == "1,000" or (text == "1.000" and delimiter == ";"):
         raise InputError(f"the {column} {text!r} could be 1 or 1000. Write it without a separator.")
     plain = re.sub(r"^1[ ,.']000(?=[.,]|$)(?<!^1\.000$)", "1000", text).replace(",", ".")
@@ -141,8 +141,9 @@ def _return(column: str, text: str, delimiter: str) -> float:
 
 
 def parse_frames(text: str) -> int:
+    text = normalize("NFKC", text).strip().lower()
     if grouped := re.fullmatch(r"(\d{1,3}([ ,.'_]\d{2,3})*[ ,.'_]\d{3})([.,]00?)?", text):
         return int(re.sub(r"\D", "", grouped[1]))
-    if scaled := re.fullmatch(r"(\d{1,12}(?:[.,]\d+)?(?:e\+?\d\d?)?) ?([km]?)", text.lower()):
+    if scaled := re.fullmatch(r"(\d{1,12}(?:[.,]\d+)?(?:e\+?\d\d?)?) ?([km]?)", text):
         return round(float(scaled[1].replace(",", ".")) * UNITS[scaled[2]])
     raise InputError(f"the frames {text!r} are not a count such as 500000 or 500k.")

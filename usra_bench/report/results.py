@@ -45,7 +45,7 @@ class Run:
         if self.complete:
             return None
         failure = self.read(self.folder.failure)
-        return failure.message if failure else next(iter(self.damage), None)
+        return failure.message if failure else "a damaged file" if self.damage else None
 
     @cached_property
     def curve_scores(self) -> dict[str, dict[int, Scores]]:

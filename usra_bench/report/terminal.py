@@ -15,6 +15,8 @@ from usra_bench.store import Store
 from usra_bench.store.records import Manifest
 
 WIDEST_CAPTION = 100
+ASCII_SIGNS = str.maketrans("━─│┤└┬†‡●○▲▽■◇", "=-||++^#*0^v#%")
+"""For a terminal or a job's log that is not in UTF-8."""
 
 
 def print_report(store: Store, manifest: Manifest, console: Console) -> None:
@@ -27,6 +29,9 @@ def show(report: Report, console: Console) -> None:
         if isinstance(block, Table | Chart):
             for line in _lines(block, console.width):
                 line.rstrip()
+                if console.options.ascii_only:
+                    plain = line.plain.replace("± ", "+-").translate(ASCII_SIGNS)
+                    line.plain = plain.encode(console.encoding, "replace").decode(console.encoding)
                 console.print(line, soft_wrap=True)
 
 

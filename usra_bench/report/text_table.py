@@ -6,13 +6,12 @@ that spans its columns.
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, zip_longest
-from math import ceil
+from itertools import zip_longest
 
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
-from usra_bench.report.model import Entry, Table, one_line
+from usra_bench.report.model import Entry, Table, even_slices, one_line
 
 GAP = 2
 NARROWEST_LABEL = 14
@@ -51,7 +50,7 @@ def table_lines(table: Table, width: int) -> Iterator[Text]:
 def _panels(widths: Sequence[int], room: int) -> list[slice]:
     """The fewest that fit, with the columns shared evenly."""
     for count in range(1, len(widths) + 1):
-        panels = [slice(*ends) for ends in pairwise(ceil(len(widths) * i / count) for i in range(count + 1))]
+        panels = even_slices(len(widths), count)
         if all(sum(GAP + width for width in widths[panel]) <= room for panel in panels):
             break
     return panels

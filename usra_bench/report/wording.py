@@ -10,8 +10,8 @@ def number(value: float, digits: int = 0, *, signed: bool = False) -> str:
 
 def short(value: float) -> str:
     """2M for 2,000,000, with no loss of digits."""
-    for unit, suffix in ((1e6, "M"), (1e3, "k")):
-        if value >= unit and value % (unit / 100) == 0:
+    for least, unit, suffix in ((1e6, 1e6, "M"), (1e4, 1e3, "k")):
+        if value >= least and value % (unit / 100) == 0:
             return f"{value / unit:g}{suffix}"
     return f"{value:,.10g}"
 

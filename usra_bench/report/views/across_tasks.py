@@ -14,7 +14,7 @@ from usra_bench.report.views.request import NotApplicable, Request
 THRESHOLDS = np.linspace(0, HIGHEST_RETURN, 51)
 BOOTSTRAP = (
     "95% stratified bootstrap intervals of whole runs, uncorrected, which with few seeds are too narrow: "
-    "with 3 seeds they cover about 85% of the time"
+    "with 3 seeds they cover only about 80 to 90% of the time"
 )
 
 

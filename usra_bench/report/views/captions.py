@@ -15,21 +15,21 @@ HAS_SEEN = "so this is no test of generalization."
 MESSAGE_LENGTH = 200
 
 
-def final_protocol(results: Results) -> str:
+def final_protocol(results: Results, tasks: Sequence[str] = ()) -> str:
     manifest = results.manifest
-    scored = f"Each seed is the mean of {counted(manifest.episodes, 'episode')} of"
+    scored = f"Each seed is scored on {counted(manifest.episodes, 'episode')} of"
     frames = f"{short(manifest.frames)} frames of training"
     if results.snapshot == "last":
-        return f"{scored} the last snapshot, after {frames}. {setting(results)}"
+        return f"{scored} the last snapshot, after {frames}. {setting(results, tasks)}"
     return (
         f"{scored} the best snapshot in {frames}, picked by its training-domain return on "
-        f"{counted(manifest.curve_episodes, 'other episode')}. {setting(results)}"
+        f"{counted(manifest.curve_episodes, 'other episode')}. {setting(results, tasks)}"
     )
 
 
 def curve_protocol(results: Results, tasks: Sequence[str] = ()) -> str:
     episodes = counted(results.manifest.curve_episodes, "episode")
-    scored = f"Each seed is the mean of {episodes} per snapshot, not those of the final scores."
+    scored = f"Each seed is scored on {episodes} per snapshot, not those of the final scores."
     return f"{scored} {setting(results, tasks)}"
 
 
@@ -99,7 +99,8 @@ def absences(results: Results) -> str:
         if run.failure is None:
             seeds[_name(results, run)].append(run.cell.seed)
     waiting = [f"{name} seed{'s' * (len(left) > 1)} {listed(left)}" for name, left in seeds.items()]
-    parts = {"Failed": failed, "Unfinished": waiting}
+    damage = [message for run in results.all_runs for message in run.damage]
+    parts = {"Failed": failed, "Unfinished": waiting, "Unreadable": damage}
     return " ".join(f"{state}: {listed(runs, 5, '; ')}." for state, runs in parts.items() if runs)
 
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from usra_bench.errors import InputError
@@ -21,7 +20,7 @@ def published(results: Results, request: Request) -> Iterator[Table]:
     shipped, _ = _matched(results, PUBLISHED)
     if not shipped:
         raise NotApplicable("no published result is for this suite's tasks and domains.")
-    yield _beside(results, "Beside published results", shipped)
+    yield from _beside(results, "Beside published results", shipped)
 
 
 def outside(results: Results, request: Request) -> Iterator[Table]:
@@ -33,9 +32,8 @@ def outside(results: Results, request: Request) -> Iterator[Table]:
                 f"{path} has results for {strangers}, but this suite has the tasks {listed(results.tasks)} "
                 f"and the domains {listed(results.domains)}."
             )
-        table = _beside(results, f"Beside the results in {path.name}", found)
-        notes = [f"Left out, as not in this suite: {counted(len(others), 'result')}, for {strangers}."]
-        yield replace(table, caption=[*table.caption, *notes]) if others else table
+        left_out = f"Left out, as not in this suite: {counted(len(others), 'result')}, for {strangers}."
+        yield from _beside(results, f"Beside the results in {path.name}", found, [left_out] if others else [])
 
 
 def _matched(results: Results, path: Path) -> tuple[list[Outside], list[Outside]]:
@@ -52,33 +50,52 @@ def _matched(results: Results, path: Path) -> tuple[list[Outside], list[Outside]
     return found, others
 
 
-def _beside(results: Results, title: str, theirs: Sequence[Outside]) -> Table:
-    notes: dict[str, int] = {}
-
-    def their_rows(task: str) -> Iterator[Row]:
-        rows: dict[tuple[int, str], dict[str, Entry]] = defaultdict(dict)
+def _beside(
+    results: Results, title: str, theirs: Sequence[Outside], notes: Sequence[str] = ()
+) -> Iterator[Table]:
+    """A table for each task that they have results on."""
+    for task in results.tasks:
+        sources: dict[tuple[object, ...], list[Outside]] = defaultdict(list)
         for result in theirs:
             if result.task == task:
-                note = notes.setdefault(_note(results, result), len(notes) + 1)
-                rows[note, result.method][result.domain] = _entry(results, result)
-        for (note, method), values in sorted(rows.items(), key=lambda row: row[0][0]):
-            yield Row([f"{method} [{note}]", ""], [values.get(d, Entry("")) for d in results.domains])
+                sources[result.source, result.frames, result.assets].append(result)
+        if sources:
+            table = _table(results, f"{title} on {task}", task, list(sources.values()))
+            yield replace(table, caption=[*table.caption, *notes])
 
-    groups = []
-    ours = entries.by_method(
-        results, list(results.methods), results.domains, partial(entries.final_mean, results)
-    )
-    for task, group in zip(results.tasks, ours, strict=True):
-        if rows := list(their_rows(task)):
-            groups.append(Group(entries.heading(results, task, "this suite"), group.rows))
-            groups.append(Group(entries.heading(results, task, "from elsewhere"), rows))
+
+def _table(results: Results, title: str, task: str, sources: Sequence[Sequence[Outside]]) -> Table:
+    domains = [d for d in results.domains if any(r.domain == d for source in sources for r in source)]
+    ours = [
+        entries.method_row(
+            results, method, task, [entries.final_mean(results, method, task, d) for d in domains]
+        )
+        for method in results.methods
+    ]
+    theirs, notes = [], []
+    for index, source in enumerate(sources, 1):
+        values: dict[str, dict[str, Entry]] = defaultdict(dict)
+        for result in source:
+            values[result.method][result.domain] = _entry(results, result)
+        for method, row in values.items():
+            theirs.append(
+                Row([f"{method} [{index}]", ""], [row.get(domain, Entry("")) for domain in domains])
+            )
+        reasons = listed(
+            (reason for result in source for reason in _mismatches(results, result)), separator="; "
+        )
+        notes.append(
+            f"[{index}] {sentence(source[0].source)}"
+            + (reasons and f" {UNLIKE} Not like for like: {reasons}.")
+        )
     paragraph = (
-        f"This suite: mean return ± {captions.OVER_SEEDS}. {captions.final_protocol(results)} "
+        f"This suite: mean return ± {captions.OVER_SEEDS}. {captions.final_protocol(results, [task])} "
         "From elsewhere: the source's own figure and, in parentheses, its own spread, which is not such an "
         "interval. The two are never pooled."
     )
-    table = captions.table(results, title, entries.STUBS, results.domains, groups, paragraph)
-    return replace(table, caption=[*table.caption, *(f"[{index}] {note}" for note, index in notes.items())])
+    groups = [Group("this suite", ours), Group("from elsewhere", theirs)]
+    table = captions.table(results, title, entries.STUBS, domains, groups, paragraph)
+    return replace(table, caption=[*table.caption, *notes])
 
 
 def _entry(results: Results, result: Outside) -> Entry:
@@ -89,13 +106,6 @@ def _entry(results: Results, result: Outside) -> Entry:
     return Entry(written(result.mean), spread, UNLIKE * bool(_mismatches(results, result)))
 
 
-def _note(results: Results, result: Outside) -> str:
-    mismatches = _mismatches(results, result)
-    return sentence(result.source) + (
-        f" {UNLIKE} Not like for like: {'; '.join(mismatches)}." * bool(mismatches)
-    )
-
-
 def _mismatches(results: Results, result: Outside) -> list[str]:
     """What is not known to be the same counts as different."""
     manifest, found = results.manifest, []
@@ -104,11 +114,11 @@ def _mismatches(results: Results, result: Outside) -> list[str]:
     elif result.frames != manifest.frames:
         found.append(f"{short(result.frames)} frames against {short(manifest.frames)} here")
     if manifest.scale:
-        found.append("this suite is at a reduced scale")
+        found.append("a reduced scale here")
     if not result.assets:
         found.append("its assets are not given")
     elif name_key(result.assets) != name_key(manifest.assets):
         found.append(f"{result.assets} assets against {manifest.assets} here")
     elif note := next(column.assets_note for column in manifest.domains if column.label == result.domain):
-        found.append(f"{result.domain} here has {note}")
+        found.append(f"{result.domain} here: {note}")
     return found

@@ -1,6 +1,7 @@
 """What the runs cost, how they were set up, and what they look like."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -57,11 +58,12 @@ def cost(results: Results, request: Request) -> Iterator[Table]:
 
 
 def hyperparameters(results: Results, request: Request) -> Iterator[Table]:
-    settings = [dict(_flattened(row.settings)) for row in results.manifest.methods]
+    settings = [dict(_flattened(_settings(results, method))) for method in results.methods]
     keys = dict.fromkeys(key for method in settings for key in method)
-    sections = list(dict.fromkeys(key.split(".")[0] for key in keys))
+    # A key that only a later method has goes beside its siblings, and a component before its options.
+    order = {start: index for index, start in enumerate(dict.fromkeys(s for k in keys for s in _starts(k)))}
     shared, differing = [], []
-    for key in sorted(keys, key=lambda key: sections.index(key.split(".")[0])):
+    for key in sorted(keys, key=lambda key: [order[start] for start in _starts(key)]):
         values = [Entry(method.get(key, "")) for method in settings]
         if len(set(values)) == 1:
             shared.append(Row([key], values[:1]))
@@ -101,6 +103,19 @@ def media(results: Results, request: Request) -> Iterator[Gallery]:
         )
 
 
+def _settings(results: Results, method: str) -> dict[str, Any]:
+    """The action repeat is by default the task's own, which only the runs record."""
+    settings, repeats = results.methods[method].settings, {}
+    for task in results.tasks:
+        starts = (run.read(run.folder.started) for run in results.runs(method, task))
+        repeats[task] = next((started.run.get("action_repeat") for started in starts if started), None)
+    return settings | {"action_repeat": settings.get("action_repeat") or repeats}
+
+
+def _starts(key: str) -> Iterator[str]:
+    return accumulate(key.split("."), "{}.{}".format)
+
+
 def _flattened(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
     """Dotted keys with their values. A component's type stands under the component's own key."""
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
@@ -110,4 +125,10 @@ def _flattened(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
             yield from _flattened(item, key if name == "type" else f"{key}.{name}".removeprefix("."))
     elif value is not None and value != []:
         items = value if isinstance(value, list) else [value]
-        yield key, ", ".join(str(item).lower() if isinstance(item, bool) else str(item) for item in items)
+        yield key, ", ".join(map(_written, items))
+
+
+def _written(value: object) -> str:
+    if isinstance(value, str) and Path(value).is_absolute():
+        return Path(value).name  # The rest would name the author in an anonymous submission.
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -44,8 +44,8 @@ def seeds(results: Results, request: Request) -> Iterator[Table]:
 
     def rows(task: str) -> Iterator[Row]:
         for method in results.methods:
-            for index, run in enumerate(results.runs(method, task)):
-                labels = ["" if index else results.row_name(method), str(run.cell.seed)]
+            for run in results.runs(method, task):
+                labels = [results.row_name(method), str(run.cell.seed)]
                 yield Row(labels, [entry(run, domain) for domain in results.domains])
 
     paragraph = f"The return of every planned seed. {captions.final_protocol(results)}"

@@ -1,0 +1,176 @@
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+from rich.cells import cell_len
+from rich.console import Console
+
+from usra_bench.report import frames
+from usra_bench.report.terminal import print_report
+from usra_bench.store.records import DomainColumn, Failure, MethodRow, Scores
+
+LEVELS = {"USRA": 900, "SVEA": 500, "LUSR": 100}
+# Seeds 10 apart have a standard error of 10 / sqrt(3), and t at two degrees of freedom is 4.302653.
+MARGIN = 24.84138
+
+
+def steps(method, task, domain, seed):
+    return [LEVELS[method] + 10 * seed - 5, LEVELS[method] + 10 * seed + 5]
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+def test_json_holds_the_mean_and_t_interval_of_the_seeds_means(made_up):
+    records = json.loads(made_up(returns=steps).report("--format", "json"))
+    assert len(records) == 15
+    expected = {"method": "USRA", "task": "walker-walk", "domain": "train", "n": 3, "mean": 910}
+    assert records[0].items() >= (expected | {"seed_means": [900, 910, 920], "assets": "dmcgb"}).items()
+    assert (records[0]["ci_low"], records[0]["ci_high"]) == pytest.approx((910 - MARGIN, 910 + MARGIN))
+
+
+def test_duplicating_episodes_leaves_every_interval_unchanged(made_up):
+    once, tenfold = made_up(returns=steps), made_up(returns=lambda *cell: steps(*cell) * 10)
+    assert once.report("--format", "json") == tenfold.report("--format", "json")
+
+
+def test_the_best_is_starred_only_on_evidence(made_up):
+    def returns(method, task, domain, seed):
+        return [LEVELS[method] + 10 * seed] if domain == "train" else [LEVELS[method] / 100 + 100 * seed]
+
+    text = words(made_up(returns=returns, domains=["train", "color_hard"]).report())
+    assert "USRA 3 910 ± 25* 109 ± 248 SVEA 3 510 ± 25 105 ± 248 LUSR" in text
+
+
+@pytest.mark.parametrize("form", ["terminal", "markdown", "latex", "html"])
+def test_the_caption_says_what_the_numbers_are(made_up, form):
+    domains = ["train", DomainColumn(label="video", assets_note="6 of 10 clips")]
+    suite = made_up(assets="synthetic", scale="42 px images", frames=60_000, domains=domains)
+    text = words(suite.report("--format", form))
+    facts = ["t interval over n seeds", "Seeds: 0, 1, 2", "4 episodes", "last snapshot", "60k frames"]
+    for fact in [*facts, "Assets: synthetic", "video: 6 of 10 clips", "Reduced scale: 42 px images"]:
+        assert fact in text
+
+
+def test_missing_and_failed_seeds_are_marked_and_earn_no_star(made_up):
+    def returns(method, task, domain, seed):
+        return (
+            None if method == "LUSR" or (method, seed) == ("USRA", 2) else steps(method, task, domain, seed)
+        )
+
+    suite = made_up(returns=returns, domains=["train"])
+    suite.folder("USRA", 2).write_failure(Failure(message="the loss is NaN", traceback=""))
+    text = words(suite.report("--show", "seeds", "--baseline", "SVEA"))
+    assert "USRA 2/3 905 ± 64! SVEA 3 510 ± 25 LUSR 0/3 n/a !" in text
+    assert "Failed: USRA seed 2 (the loss is NaN). Unfinished: LUSR seeds 0, 1, 2." in text
+    assert "USRA 0 900 USRA 1 910 USRA 2 failed!" in text
+    assert "*" not in text
+    usra, _, lusr = json.loads(suite.report("--format", "json"))
+    assert (usra["n"], usra["seeds"], usra["failed_seeds"]) == (2, [0, 1], [2])
+    assert (lusr["n"], lusr["mean"], lusr["unfinished_seeds"]) == (0, None, [0, 1, 2])
+
+
+def test_a_score_at_another_budget_never_joins_the_row(made_up):
+    suite = made_up(returns=lambda *cell: steps(*cell) if cell[-1] < 2 else None, domains=["train"])
+    suite.folder("USRA", 2).write_scores(
+        Scores(evaluation="final0", frames=1_000_000, returns=[5], seconds=1)
+    )
+    assert json.loads(suite.report("--format", "json"))[0]["seed_means"] == [900, 910]
+
+
+def test_a_damaged_file_costs_one_value_and_is_named(made_up):
+    suite = made_up(returns=steps, domains=["train"])
+    [file] = (suite.folder("SVEA", 0).path / "scores").iterdir()
+    file.write_text("{")
+    text = words(suite.report(columns=400))
+    assert "USRA 3 910 ± 25 SVEA 2/3 515 ± 64!" in text
+    assert file.name in text.replace(" ", "")
+
+
+def test_one_seed_gets_no_interval(made_up):
+    text = words(made_up(returns=steps, seeds=[0], domains=["train"]).report())
+    assert "USRA 1 900 SVEA 1 500" in text
+    assert "one seed gives no interval" in text
+
+
+def test_a_domain_that_training_has_seen_is_marked(made_up):
+    methods = [
+        MethodRow(label="USRA", settings={}, seen_domains=["color_hard"], notes=["generated overlays"])
+    ]
+    text = words(made_up(returns=steps, methods=methods, domains=["train", "color_hard"]).report())
+    assert "USRA 3 910 ± 25 910 ± 25†" in text
+    assert "USRA: generated overlays. † Training has seen this domain" in text
+
+
+def test_the_best_snapshot_is_picked_on_the_training_curve_and_not_on_what_is_reported(made_up):
+    def curve(method, task, domain, seed):
+        return [100, 800, 300, 200] if domain == "train" else [999, 0, 0, 0]
+
+    suite = made_up(returns=steps, methods=["USRA"], domains=["color_hard"], curve=curve, best=True)
+    for seed in range(3):
+        for at, value in ((500_000, 999), (1_000_000, 400 + seed)):
+            scores = Scores(evaluation="final0", frames=at, returns=[value], seconds=1)
+            suite.folder("USRA", seed).write_scores(scores)
+    assert json.loads(suite.report("--format", "json"))[0]["seed_means"] == [400, 401, 402]
+    assert "picked by its training-domain return on 2 other episodes" in words(suite.report())
+    assert json.loads(suite.report("--format", "json", "--snapshot", "last"))[0]["mean"] == 910
+
+
+def test_asking_for_best_snapshots_that_were_not_scored_says_how_to_get_them(made_up):
+    assert "--set evaluate.snapshot=best" in made_up().refusal("--snapshot", "best")
+
+
+@pytest.mark.parametrize("width", [50, 80, 130])
+def test_every_view_fits_the_terminal_and_keeps_its_numbers_whole(made_up, width):
+    suite = made_up(
+        methods=["a method with a label that goes on and on " * 2, "方法" * 12],
+        domains=["train", *(f"distracting (intensity=0.{level})" for level in range(8))],
+        tasks=["walker-walk", "ball_in_cup-catch"],
+        curve=lambda *cell: [100, 200, 300, 400],
+    )
+    text = suite.report("--all", columns=width)
+    assert max(map(cell_len, text.splitlines())) <= width
+    for record in json.loads(suite.report("--format", "json")):
+        assert f"{record['mean']:.0f} ± {record['ci_high'] - record['mean']:.0f}" in words(text)
+
+
+def test_a_log_that_is_not_in_utf8_still_gets_the_table(made_up):
+    suite, file = made_up(returns=steps), io.TextIOWrapper(io.BytesIO(), "ascii")
+    print_report(suite.store, suite.manifest, Console(file=file, width=80))
+    assert "USRA 3 910 +-25*" in words(file.buffer.getvalue().decode())
+
+
+def test_the_suite_is_found_by_its_file_or_without_it(made_up, tmp_path):
+    suite, file = made_up(), tmp_path / "made-up.yaml"
+    file.write_text("tasks: [walker-walk]\nseeds: [0]\nmethods: [not_installed]\ntrain: {frames: 5000}\n")
+    assert suite.report(suite=file) == suite.report()
+    file.unlink()
+    assert suite.report(suite=file) == suite.report()
+    assert "has results for: made-up" in suite.refusal(suite="made-upp")
+    assert "no results for the suite 'smoke'" in suite.refusal(suite="smoke")
+
+
+def test_a_report_loads_no_heavy_library_and_no_plugin(made_up):
+    script = (
+        "import sys; from usra_bench.cli import main; main(sys.argv[1:], standalone_mode=False);"
+        "heavy = {'torch', 'mujoco', 'usra_bench_plugins', 'pandas', 'matplotlib', 'scipy.stats'};"
+        "print(heavy & {*sys.modules})"
+    )
+    command = [sys.executable, "-c", script, "report", "smoke", "--out", made_up(name="smoke").store.path]
+    assert subprocess.run(command, capture_output=True, check=True).stdout.endswith(b"set()\n")
+
+
+def test_the_frames_hold_each_episode_and_the_table(made_up):
+    suite = made_up(returns=steps, curve=lambda *cell: [100, 200])
+    episodes, summary = (
+        frames.results(suite.store, suite.manifest),
+        frames.summary(suite.store, suite.manifest),
+    )
+    keys = ["method", "task", "domain"]
+    assert len(episodes) == len(episodes.groupby([*keys, "seed", "episode"])) == 3 * 5 * 3 * 2
+    assert episodes.groupby(keys).episode_return.mean().to_dict() == summary.set_index(keys)["mean"].to_dict()
+    curves = frames.curves(suite.store, suite.manifest)
+    assert curves.groupby("frames").mean_return.mean().to_dict() == {1_000_000: 100, 2_000_000: 200}
