@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+import torch
+
+from usra_bench.envs.environment import Environment
+from usra_bench.store import DamagedFile, RunFolder
+from usra_bench.suite.jobs import Evaluation, Job
+from usra_bench.training import evaluation as evaluating
+from usra_bench.training.checkpoints import load_tensors, save_tensors
+from usra_bench.training.episodes import environment_seed
+from usra_bench.training.job import execute
+from usra_bench.training.policy import Policy, load_policy
+from usra_bench.training.progress import Stopped
+
+
+def evaluation(run, registry, stream="final", episodes=1):
+    domain = registry.resolve("domain", "color_hard")
+    return Evaluation(id=stream, domain=domain, assets=run.assets, episodes=episodes, stream=stream)
+
+
+def last_weights(folder, run):
+    return torch.cat([x.flatten() for x in load_tensors(folder.snapshot_path(run.frames)).values()])
+
+
+@pytest.mark.parametrize("name", ["usra", "lusr"])
+def test_stopping_anywhere_or_evaluating_on_the_way_changes_nothing(make_run, registry, tmp_path, name):
+    run = make_run(name, frames=2400, environments=2, n_step=3, agent_steps_per_update=32)
+    whole, pieces = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "pieces")
+    curves = [evaluation(run, registry, "curve")]
+    execute(Job(run=run, final=[], curves=curves, curve_points=2), whole, registry, device="cpu", threads=1)
+    job = Job(run=run, final=[], curves=[], curve_points=1)
+    for ticks in (1, 5, 7, 3, 100, 139, 5):  # Exploring, pretraining, learning, and around an episode's end.
+        stop = iter([False] * (ticks - 1) + [True]).__next__
+        with pytest.raises(Stopped):
+            execute(job, pieces, registry, device="cpu", threads=1, should_stop=stop)
+    execute(job, pieces, registry, device="cpu", threads=1)
+    assert torch.equal(last_weights(whole, run), last_weights(pieces, run))
+    assert [line.values for line in whole.metrics()] == [line.values for line in pieces.metrics()]
+    assert list(whole.scores("curve")) == [1200, 2400]
+    assert not pieces.checkpoint_path.exists()
+
+
+def test_another_seed_gives_another_run(make_trainer):
+    first, second = (make_trainer("svea", seed=seed).replay.tables["images"][:20] for seed in (0, 1))
+    assert not torch.equal(first[0], second[0])
+
+
+def test_lock_step_evaluation_scores_as_playing_each_episode_alone(make_run, registry, monkeypatch):
+    run = make_run("svea")
+    policy, wanted = Policy(run, registry, torch.device("cpu")), evaluation(run, registry, episodes=3)
+    # Chaotic physics would magnify the rounding that differs with the batch size, so act row by row.
+    act = policy.act
+    monkeypatch.setattr(
+        policy, "act", lambda o: act(o) if len(o) == 1 else np.concatenate([act(x[None].copy()) for x in o])
+    )
+    monkeypatch.setattr(evaluating, "LOCK_STEP", 2)
+    settings = {"domain": wanted.domain, "renderer": run.renderer, "assets": run.assets}
+    environment = Environment(registry, run.task, **settings, image_size=24, action_repeat=4)
+    expected = []
+    for episode in range(3):
+        images, total = [environment.reset(environment_seed(run, "final"), episode)] * 3, 0.0
+        for _ in range(250):
+            image, reward, *_ = environment.step(
+                act(np.concatenate(images[-3:], axis=2).transpose(2, 0, 1)[None])[0]
+            )
+            images.append(image)
+            total += reward
+        expected.append(total)
+    assert evaluating.evaluate(policy, wanted, registry) == pytest.approx(expected)
+
+
+def test_a_loss_that_is_not_finite_fails_the_run_and_is_never_saved(make_run, registry, tmp_path):
+    run, folder = (
+        make_run("lusr", learning_rate=1e30, updates={"vae": {"learning_rate": 1e30}}),
+        RunFolder(tmp_path),
+    )
+    with pytest.raises(FloatingPointError, match="diverged"):
+        execute(
+            Job(run=run, final=[], curves=[], curve_points=1),
+            folder,
+            registry,
+            device="cpu",
+            threads=1,
+            checkpoint_seconds=0,
+        )
+    kept = load_tensors(folder.checkpoint_path / "state.pt")["state"]["trainer"]["learner"]["model"]
+    assert all(value.isfinite().all() for value in kept.values())
+
+
+def test_a_run_starts_from_another_runs_encoder(make_run, registry, tmp_path):
+    frozen = {name: {"lr_scale": {"encoder": 0}} for name in ("pretrain", "learn")}
+    donor = make_run("svea", frames=120)
+    heir = make_run("svea", frames=120, seed=1, task="finger-spin", phases=frozen).model_copy(
+        update={"encoder_from": "donor"}
+    )
+    encoders = []
+    for name, run in {"donor": donor, "heir": heir}.items():
+        folder = RunFolder(tmp_path / name)
+        execute(Job(run=run, final=[], curves=[], curve_points=1), folder, registry, device="cpu", threads=1)
+        encoders.append(load_policy(folder, registry).model.networks.encoder.state_dict())
+    torch.testing.assert_close(*encoders, rtol=0, atol=0)
+
+
+def test_one_changed_byte_of_a_tensor_file_is_noticed(tmp_path):
+    path = tmp_path / "weights.pt"
+    save_tensors(torch.zeros(10_000), path)
+    damaged = bytearray(path.read_bytes())
+    damaged[20_000] = 1
+    path.write_bytes(damaged)
+    with pytest.raises(DamagedFile, match=r"weights\.pt"):
+        load_tensors(path)
