@@ -39,7 +39,8 @@ def _as_array(structs: Sequence[Any], layout: np.dtype) -> NDArray[np.void]:
     if second - first != layout.itemsize:
         raise RuntimeError(f"MuJoCo {mujoco.__version__} does not lay out its scene as it declares")
     start = first - layout.fields["pos"][1]  # type: ignore[index]
-    return np.frombuffer((ctypes.c_byte * (layout.itemsize * len(structs))).from_address(start), layout)
+    memory = (ctypes.c_byte * (layout.itemsize * len(structs))).from_address(start)
+    return np.frombuffer(memoryview(memory), layout)
 
 
 def most_geoms(model: mujoco.MjModel) -> int:
@@ -68,9 +69,7 @@ class Stage:
         self._categories = mujoco.mjtCatBit.mjCAT_ALL.value
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "a renderer cannot be copied, as the copy would not follow its physics. Build another."
-        )
+        raise TypeError("a renderer cannot be copied: the copy would not follow its physics")
 
     def update(self) -> None:
         """List the physics' current state."""

@@ -6,7 +6,7 @@ a slanting limb. A view's `strips` holds, for every geom, the numbers that the i
 
 from typing import Any
 
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from usra_bench_plugins.renderers.raycast.lanes import (
     LANES,
@@ -21,6 +21,7 @@ from usra_bench_plugins.renderers.raycast.lanes import (
 )
 from usra_bench_plugins.renderers.raycast.shapes import MISS
 
+trailing_zeros: Any = numbers.trailing_zeros
 LEFT, RIGHT, BOTTOM, TOP, LOW, HIGH, NORMAL_X, NORMAL_Y = range(8)
 
 

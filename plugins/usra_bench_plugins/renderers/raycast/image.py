@@ -4,9 +4,15 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-import numba
-
-from usra_bench_plugins.renderers.raycast.lanes import TILE, load, maximum, minimum, store_pixels, vector
+from usra_bench_plugins.renderers.raycast.lanes import (
+    TILE,
+    entry_point,
+    load,
+    maximum,
+    minimum,
+    store_pixels,
+    vector,
+)
 from usra_bench_plugins.renderers.raycast.sky import update_sky
 from usra_bench_plugins.renderers.raycast.tiles import trace
 from usra_bench_plugins.renderers.raycast.views import aim_camera, arrange
@@ -40,7 +46,7 @@ def _compile(sources: str) -> Any:
                 color = minimum(maximum(color * 255 + behind * through + 0.5, 0), 255)
                 store_pixels(image[TILE * row, TILE * column], image.strides[0], color)
 
-    return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(draw)
+    return entry_point(draw)
 
 
 _files = sorted(Path(__file__).parents[1].rglob("*.py"))

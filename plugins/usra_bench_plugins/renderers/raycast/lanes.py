@@ -14,7 +14,6 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import (
-    intrinsic,
     lower_builtin,
     make_attribute_wrapper,
     models,
@@ -31,12 +30,17 @@ Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
 Vector: TypeAlias = Any
 
+intrinsic: Any = numba.extending.intrinsic  # its stubs take the typing context for an argument
 _OPTIONS: Any = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 compiled: Callable[[Any], Any] = numba.njit(**_OPTIONS)
 """Marks a function that only compiled code calls, and that allocates nothing."""
 inlined: Callable[[Any], Any] = numba.njit(forceinline=True, **_OPTIONS)
+"""For a small helper, whose operands should stay in registers."""
 merged: Callable[[Any], Any] = numba.njit(inline="always", **_OPTIONS)
 """For an outer function with one caller. Each one compiled apart has LLVM optimise all its callees again."""
+entry_point: Callable[[Any], Any] = numba.njit(
+    cache=True, nogil=True, **_OPTIONS | {"no_cpython_wrapper": False}
+)
 
 
 class _LanesType(types.Type): ...

@@ -49,9 +49,8 @@ def cast_shadows(scene: Any, receiver: int, point: Vector, covered: Mask) -> Non
             ray = point - triple(light.pos)
             if light.type == DIRECTIONAL:
                 ray = triple(view.forward) * dot(ray, triple(view.forward))
-            for index in scene.casters[
-                : find(view, scene.geom_count, left, right, bottom, top, scene.casters)
-            ]:
+            count = find(view, scene.geom_count, left, right, bottom, top, scene.casters)
+            for index in scene.casters[:count]:
                 if index != receiver:
                     geom = scene.geoms[index]
                     t = entry(geom, to_local(geom, point - ray - triple(geom.pos)), to_local(geom, ray))

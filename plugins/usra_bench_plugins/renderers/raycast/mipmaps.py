@@ -24,8 +24,8 @@ def picture_mipmaps(rgb: bytes, side: int) -> NDArray[np.uint8]:
     """A pyramid for each channel."""
     picture = Image.frombytes("RGB", (side, side), rgb)
     sides = [side >> level for level in range(int(side).bit_length())]
-    levels = [np.reshape(picture.resize((side, side), Image.Resampling.BOX), (-1, 3)) for side in sides]
-    return np.concatenate(levels).T.copy()
+    levels = [np.asarray(picture.resize((side, side), Image.Resampling.BOX)) for side in sides]
+    return np.concatenate([level.reshape(-1, 3) for level in levels]).T.copy()
 
 
 @compiled

@@ -11,6 +11,7 @@ from usra_bench_plugins.renderers.raycast.lanes import (
     Vector,
     anywhere,
     compiled,
+    dot,
     inlined,
     load,
     maximum,
@@ -25,9 +26,19 @@ from usra_bench_plugins.renderers.raycast.lanes import (
 from usra_bench_plugins.renderers.raycast.lighting import cast_shadows, illuminate
 from usra_bench_plugins.renderers.raycast.planes import light_plane, texture
 from usra_bench_plugins.renderers.raycast.scene import CAMERA, GLASS, MIRROR, NOTHING, SAMPLES
-from usra_bench_plugins.renderers.raycast.shapes import PLANE, entry, normal_at, to_local, to_world
+from usra_bench_plugins.renderers.raycast.shapes import (
+    BOX,
+    CYLINDER,
+    PLANE,
+    entry,
+    normal_at,
+    to_local,
+    to_world,
+)
 from usra_bench_plugins.renderers.raycast.views import Rays, pixel_rays
 
+GRAZING = 0.4
+"""A facet that is more edge-on than this cosine is extended no further."""
 OFFSETS = np.array([[-1, 3], [3, 1], [-3, -1], [1, -3]], np.float32) / 8
 """The samples' places in a pixel, across and down from its centre."""
 
@@ -90,6 +101,17 @@ def _centroid(scene: Any, layer: int, index: int, rays: Rays, share: Lanes) -> V
     return (rays[0] * depth + rays[1] * x + rays[2] * y) * (1 / maximum(share * SAMPLES, 1))
 
 
+@merged
+def _shading_normal(geom: Any, local: Vector, sight: Vector, centre: Vector) -> Vector:
+    """OpenGL extends a facet to the pixel's centre even if that misses it, which darkens a round outline."""
+    normal = to_world(geom, normal_at(geom, local))
+    if geom.type == BOX or geom.type == CYLINDER:
+        return normal
+    aside = sight - centre * (dot(sight, centre) / dot(centre, centre))
+    to_centre = centre * (dot(aside, normal) / minimum(dot(centre, normal), -GRAZING)) - aside
+    return to_world(geom, normal_at(geom, local + to_local(geom, to_centre)))
+
+
 @compiled
 def _shade(scene: Any, picture: Any, side: int, index: int, rays: Rays, share: Lanes) -> Vector:
     """A geom's colour in the pixels of which it has a share, and black in the others."""
@@ -104,7 +126,7 @@ def _shade(scene: Any, picture: Any, side: int, index: int, rays: Rays, share: L
         if geom.texid >= 0:
             color *= texture(scene, picture, geom, local, sight, rays, covered)
     else:
-        color = illuminate(scene, side, geom, point, to_world(geom, normal_at(geom, local)))
+        color = illuminate(scene, side, geom, point, _shading_normal(geom, local, sight, rays[0]))
     return where(covered, minimum(color, 1), 0)
 
 

@@ -80,7 +80,7 @@ def _survey(scene: Any, number: int) -> None:
             # The mirror shows the side of a plane that the camera sees. A plane's back casts its shadow.
             back = number != MIRROR or _behind(geom, scene.views[CAMERA])
             if _behind(geom, view) != back or (number == MIRROR and index == scene.mirror):
-                depth = spread(0)
+                depth = spread(0)  # as if behind the view
         axis_x = least(where(corners.z > 0, x, MISS)) - least(where(corners.z < 0, x, MISS))
         axis_y = least(where(corners.z > 0, y, MISS)) - least(where(corners.z < 0, y, MISS))
         bound(view, index, x, y, depth, axis_x, axis_y)
@@ -100,16 +100,14 @@ def aim_camera(scene: Any, position: Any, rotation: Any, fovy: float) -> None:
 @compiled
 def _aim_mirror(mirror: Any, camera: Any, plane: Any) -> None:
     normal = to_world(plane, vector(0, 0, 1))
-    origin, right, up, forward = (
-        triple(camera.origin),
-        triple(camera.right),
-        triple(camera.up),
-        triple(camera.forward),
-    )
+    origin = triple(camera.origin)
     _put(mirror.origin, origin - normal * (2 * dot(normal, origin - triple(plane.pos))))
-    _put(mirror.right, right - normal * (2 * dot(normal, right)))
-    _put(mirror.up, up - normal * (2 * dot(normal, up)))
-    _put(mirror.forward, forward - normal * (2 * dot(normal, forward)))
+    for image, axis in (
+        (mirror.right, camera.right),
+        (mirror.up, camera.up),
+        (mirror.forward, camera.forward),
+    ):
+        _put(image, triple(axis) - normal * (2 * dot(normal, triple(axis))))
     mirror.slope = camera.slope
 
 
