@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle
-from math import ceil, floor, log10
+from math import floor, log10
 from string import ascii_letters
 
 import numpy as np
@@ -15,6 +15,7 @@ from usra_bench.report.wording import short
 
 SIGNS = "●○▲▽■◇+x" + ascii_letters.replace("x", "")
 COLOURS = ("blue", "yellow", "green", "magenta", "cyan", "red")
+ROUND_STEPS = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
 HEIGHT = 13
 AXIS = 6
 NARROWEST, WIDEST = 38, 60
@@ -77,5 +78,5 @@ def _round_up(value: float) -> float:
     """The least top of an axis that has four round steps."""
     if value <= 0:
         return 1
-    unit = 10.0 ** floor(log10(value / 4)) / 2
-    return 4 * unit * ceil(round(value / 4 / unit, 9))
+    unit = 10.0 ** floor(log10(value / 4))
+    return next(4 * step * unit for step in ROUND_STEPS if round(value / 4 / unit, 9) <= step)

@@ -85,7 +85,8 @@ def _panel_lines(
             yield from (Text(line, "bold cyan") for line in wrap(one_line(heading), page))
         for labels, entries in rows:
             texts = [*([one_line(label)] for label in labels), *next(row_cells)]
-            yield from lines(texts, [""] * len(labels) + [_style(entry) for entry in entries])
+            if any(entry.text for entry in entries):  # A row may have nothing in this panel.
+                yield from lines(texts, [""] * len(labels) + [_style(entry) for entry in entries])
     yield Text("━" * total, "dim")
 
 
