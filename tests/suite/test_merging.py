@@ -92,6 +92,11 @@ def test_scale_adjusts_a_loss_or_a_neck_only_where_there_is_one(methods):
     assert rows["svea"] == methods(scale)["svea"] == methods("")["svea"]
 
 
+def test_scale_shortens_pretraining_and_never_adds_it(methods):
+    rows = methods("scale: {phases: {pretrain: {updates: 5}}}\nmethods: [svea, usra]")
+    assert [row["phases"]["pretrain"]["updates"] for row in rows.values()] == [0, 5]
+
+
 def test_dotted_keys_reach_parts_and_grid_axes_that_have_dots(methods):
     rows = methods(
         "",

@@ -92,10 +92,10 @@ def _listing(registry: Registry, entry: Entry) -> Listing:
 def _option(parameter: Parameter) -> Option:
     required = parameter.default is Parameter.empty
     default = None if required else to_jsonable_python(parameter.default, serialize_unknown=True)
-    return Option(parameter.name, _type_in_words(parameter.annotation), required, default)
+    return Option(parameter.name, type_in_words(parameter.annotation), required, default)
 
 
-def _type_in_words(annotation: Any) -> str:
+def type_in_words(annotation: Any) -> str:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         rules = [rule for note in arguments[1:] for rule in getattr(note, "metadata", [note])]
@@ -105,13 +105,13 @@ def _type_in_words(annotation: Any) -> str:
             for rule in rules
             if getattr(rule, name, None) is not None
         ]
-        return f"{_type_in_words(arguments[0])} {', '.join(bounds)}".strip()
+        return f"{type_in_words(arguments[0])} {', '.join(bounds)}".strip()
     if origin is Literal:
         return " | ".join(map(str, arguments))
     if origin in (Union, UnionType):
-        return " | ".join(map(_type_in_words, arguments))
+        return " | ".join(map(type_in_words, arguments))
     if arguments:
-        return f"{_type_in_words(origin)}[{', '.join(map(_type_in_words, arguments))}]"
+        return f"{type_in_words(origin)}[{', '.join(map(type_in_words, arguments))}]"
     if annotation is NoneType:
         return "null"
     return "..." if annotation is ... else getattr(annotation, "__name__", str(annotation))

@@ -51,6 +51,8 @@ def parse(content: bytes, origin: Origin) -> Any:
         problem = f"not valid YAML: {began}{error.problem}"
         if "'\\t'" in problem:
             problem += ". Indent with spaces, not tabs."
+        elif "\N{NO-BREAK SPACE}".encode() in content:
+            problem += ". There are no-break spaces, as in text from a web page: retype them as spaces."
         raise reader.at(error.problem_mark.line, origin.key).error(problem) from None
     except ReaderError as error:
         line = content.count(b"\n", 0, error.position)
@@ -58,6 +60,14 @@ def parse(content: bytes, origin: Origin) -> Any:
     except (AssertionError, ValueError, OverflowError) as error:  # An unknown %YAML version, a wild escape.
         raise origin.error(f"not valid YAML: {error}") from None
     return None if node is None else reader.read(node, origin.key)
+
+
+def unabbreviated(value: Any) -> Any:
+    """The number for text such as `500k` or `1.5M`, and anything else as it is."""
+    if not (isinstance(value, str) and (match := _ABBREVIATED.fullmatch(value))):
+        return value
+    number = Decimal(match[1]) * _FACTORS[match[2]]
+    return int(number) if number == int(number) else float(number)
 
 
 class _Reader:
@@ -97,10 +107,7 @@ class _Reader:
                 return self.yaml.constructor.construct_non_recursive_object(node)
             except (ValueError, KeyError, IndexError):
                 raise origin.error(f"{written!r} is not a valid {tag}") from None
-        if isinstance(node, ScalarNode) and not node.style and (match := _ABBREVIATED.fullmatch(written)):
-            number = Decimal(match[1]) * _FACTORS[match[2]]
-            return int(number) if number == int(number) else float(number)
-        return written
+        return unabbreviated(written) if isinstance(node, ScalarNode) and not node.style else written
 
     def _mapping(self, node: MappingNode, key: KeyPath, depth: int) -> dict[str, Any]:
         own: dict[Any, Any] = {}

@@ -27,7 +27,7 @@ _WORDS: dict[KeyPath, str] = {
 
 
 def scaled(method: dict[str, Any], scale: dict[str, Any]) -> dict[str, Any]:
-    """`scale` may adjust a loss or a neck that only some methods have: the others are left without."""
+    """`scale` may adjust a loss, a neck or pretraining that only some methods have: the others are left without."""
     applicable = dict(scale)
     for *holder, name in absent(method, scale):
         if holder:
@@ -48,11 +48,18 @@ def absent(method: dict[str, Any], scale: dict[str, Any]) -> set[tuple[str, ...]
     for slot, change in scale.items():
         if slot in _OPTIONAL and adjusts_nothing(method, slot, change, _OPTIONAL[slot]):
             keys.add((slot,))
+        if slot == "render_margin" and not method.get(slot):
+            keys.add((slot,))
         if slot in _NAMED and isinstance(change, dict):
             names = (
                 name for name in change if adjusts_nothing(method.get(slot), name, change[name], _NAMED[slot])
             )
             keys.update((slot, name) for name in names)
+    pretrain = _at(scale, ("phases", "pretrain"))
+    if isinstance(pretrain, dict) and "run" not in pretrain:
+        updates = _at(method, ("phases", "pretrain", "updates"))
+        if is_null(updates) or not updates:
+            keys.add(("phases", "pretrain"))
     return keys
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from usra_bench.suite import limits
+from usra_bench.suite.documents import unabbreviated
 from usra_bench.suite.jobs import SNAPSHOTS
 from usra_bench.suite.method import Strict
 
@@ -37,7 +38,7 @@ Episodes = Annotated[int, Field(ge=1, le=limits.EPISODES)]
 
 
 class Train(Strict):
-    frames: Annotated[int, Field(ge=SNAPSHOTS, le=10**10)]
+    frames: Annotated[int, Field(ge=SNAPSHOTS, le=10**10), BeforeValidator(unabbreviated)]
     precision: Annotated[Literal["auto", "float32"], AnyCase] = "auto"
 
 
