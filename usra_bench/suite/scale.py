@@ -27,7 +27,7 @@ _WORDS: dict[KeyPath, str] = {
 
 
 def scaled(method: dict[str, Any], scale: dict[str, Any]) -> dict[str, Any]:
-    """`scale` may adjust a loss, a neck or pretraining that only some methods have: the others are left without."""
+    """`scale` may adjust a loss, a neck or pretraining that only some methods have. The rest stay without."""
     applicable = dict(scale)
     for *holder, name in absent(method, scale):
         if holder:
