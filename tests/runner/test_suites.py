@@ -170,6 +170,14 @@ def test_missing_data_is_refused_before_training(run, monkeypatch, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_broken_plugin_is_reported_and_spares_a_suite_that_does_not_need_it(run, files, tmp_path):
+    broken = tmp_path / "broken.py"
+    broken.write_text("import absent_library")
+    assert not run(plugins=[broken], evaluate=False).failed
+    assert "absent_library" in run.output
+    assert "absent_library" in command("plan", files / "tiny.yaml", "--plugin", broken).stderr
+
+
 def test_plan_lists_each_run_with_its_own_action_repeat_and_writes_nothing(files, tmp_path):
     tasks = "tasks=[walker-walk, finger-spin, cartpole-swingup]"
     arguments = ["plan", files / "tiny.yaml", "--out", tmp_path / "out", "--set", tasks]

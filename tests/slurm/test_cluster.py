@@ -126,9 +126,11 @@ def test_requeued_jobs_resume_and_end_as_a_local_run_does(run, tmp_path):
     for folder in (timed_out, requeued):
         wait_until_training(folder, 1)
     slurm("scontrol", "requeue", job_of(requeued))
-    slurm("scontrol", "update", f"JobId={job_of(timed_out)}", "TimeLimit=2")
+    limit = ("scontrol", "update", f"JobId={job_of(timed_out)}")
+    slurm(*limit, "TimeLimit=3")
     for folder in (timed_out, requeued):
         wait_for((folder.checkpoint_path / "state.pt").exists)
+    slurm(*limit, "TimeLimit=60")
     (tmp_path / "go").touch()
 
     finished = run(*suite)

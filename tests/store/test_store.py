@@ -1,3 +1,5 @@
+import errno
+import fcntl
 import json
 import math
 import shutil
@@ -191,6 +193,15 @@ def test_a_file_is_no_results_folder(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="a file is in its way"):
         Store(tmp_path / "file" / "runs")
+
+
+def test_a_file_system_without_locks_is_refused(tmp_path, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    with pytest.raises(InputError, match="cannot lock files"), lock(tmp_path):
+        pass
 
 
 def test_the_lock_has_one_holder_and_dies_with_it(tmp_path):

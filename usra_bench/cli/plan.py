@@ -44,6 +44,8 @@ def command(
 
     store = Store(out)
     planner = Planner.load(suite, overrides, plugins)
+    for problem in planner.registry.problems:
+        click.echo(f"Warning: {problem}", err=True)
     hardware = Hardware.find(find_gpus(device))
     tasks = planner.tasks(
         store, hardware.device, threads or hardware.default_threads(len(planner.plan.jobs)), evaluate

@@ -50,6 +50,8 @@ class Child:
 class ForkServer:
     """Imports in the background. Its children end when it is closed, or when this process dies."""
 
+    _process: subprocess.Popen[bytes]
+
     def __init__(self, preload: tuple[str, ...] = PRELOAD) -> None:
         # Elsewhere, system libraries that these imports load do not allow a fork.
         self._preload = preload if sys.platform == "linux" else ()

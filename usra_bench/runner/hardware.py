@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,4 +79,8 @@ def find_gpus(choice: str) -> dict[str, int]:
             f"--device {choice}: torch {torch.__version__} sees {counted(len(visible), 'GPU')}. "
             "Check the driver and CUDA_VISIBLE_DEVICES, or use --device cpu."
         )
-    return {name: torch.cuda.mem_get_info(name)[0] for name in chosen}
+    free = dict.fromkeys(chosen, 0)
+    for name in chosen:
+        with suppress(RuntimeError):  # Others have left no room even to ask.
+            free[name] = torch.cuda.mem_get_info(name)[0]
+    return free

@@ -47,7 +47,8 @@ class Scheduler:
                 self._start_what_fits()
             self._listen()
         if self.workers:
-            self.display.say("Stopping. Each run saves its state first; press Ctrl-C again to skip that.")
+            hint = " Press Ctrl-C again not to wait." if signal.SIGINT in stop.signals else ""
+            self.display.say(f"Stopping once each run has saved its state.{hint}")
         for worker in self.workers.values():
             worker.child.signal(signal.SIGTERM)
         while self.workers and not stop.impatient:
@@ -113,6 +114,7 @@ class Scheduler:
     def _end_silent(self, task: Task, worker: Worker) -> None:
         worker.child.signal(SHOW_STACK)
         time.sleep(TICK_SECONDS)
+        worker.child.signal(signal.SIGKILL)  # The server would, but may be gone.
         self._end(task)
         message = (
             f"its worker was silent for {duration(self.setup.silence_seconds)} and was killed. "

@@ -67,6 +67,8 @@ def run_suite(
         else:  # The server starts first, so that its imports overlap with this process's.
             executor = Local(store, jobs, stack.enter_context(ForkServer()), device)
         planner = Planner.load(os.fspath(suite), overrides, files)
+        for problem in planner.registry.problems:
+            console.print(Text(f"Warning: {problem}", "yellow"), soft_wrap=True)
         manifest = planner.plan.manifest
         threads = threads or executor.default_threads(len(planner.plan.jobs))
         everything = planner.tasks(store, executor.device, threads, evaluate)

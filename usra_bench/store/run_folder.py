@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -81,7 +82,8 @@ class RunFolder:
         """Rename those damaged files that a run can do without: its log, and scores, which can be redone."""
         errors = []
         score_files = sorted(self.path.glob("scores/[!.]*.json"))
-        for reader in (self.metrics, *(partial(_read_scores, path) for path in score_files)):
+        readers: list[Callable[[], object]] = [partial(_read_scores, path) for path in score_files]
+        for reader in [self.metrics, *readers]:
             try:
                 reader()
             except DamagedFile as error:

@@ -4,11 +4,11 @@ methods:
   svea: null
   USRA:
     extends: usra
-    losses: {cycle: {batch_size: 4}}
+    losses: {cycle: {batch_size: 8, unaugmented_pairs: 2}}
     phases: {pretrain: {updates: 12}}
   LUSR:
     extends: lusr
-    losses: {cycle: {batch_size: 4, unaugmented_pairs: 2}}
+    losses: {cycle: {batch_size: 8, unaugmented_pairs: 2}}
     phases: {pretrain: {updates: 20}, learn: {updates: 10}}
 scale:
   random_agent_steps: 200

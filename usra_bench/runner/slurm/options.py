@@ -34,6 +34,16 @@ class Slurm:
     """Other sbatch options, by their long names."""
     detach: bool = False
 
+    def __post_init__(self) -> None:
+        for name in OURS & {name.replace("_", "-") for name in self.sbatch}:
+            raise InputError(f"--sbatch {name}: usra-bench sets this itself")
+        if "\n" in "".join(map(str, [*vars(self).values(), *self.sbatch, *self.sbatch.values()])):
+            raise InputError("a Slurm option cannot hold a line break")
+
+    def passes(self, prefix: str) -> bool:
+        """Whether `sbatch` has an option of this family, such as mem-per-cpu for mem."""
+        return any(name.startswith(prefix) for name in self.sbatch)
+
 
 class Resources:
     """A `Slurm` checked against the cluster, with the defaults filled in."""
@@ -42,30 +52,17 @@ class Resources:
         if not find_spec("submitit"):
             raise InputError("--executor slurm needs submitit: install usra-bench with its `slurm` extra")
         self.options = options
-        for name in OURS & {name.replace("_", "-") for name in options.sbatch}:
-            raise InputError(f"--sbatch {name}: usra-bench sets this itself")
-        if any(
-            "\n" in str(value)
-            for value in [*vars(options).values(), *options.sbatch, *options.sbatch.values()]
-        ):
-            raise InputError("a Slurm option cannot hold a line break")
         if device.startswith("cuda:"):
             raise InputError(f"--device {device}: Slurm chooses each job's GPU, so use --device cuda")
         self.partition = describe_partition(options.partition or str(options.sbatch.get("partition", "")))
         self.minutes = self._time_limit()
 
-        asked_elsewhere = any(
-            "gpu" in f"{name}={value}"
-            for name, value in options.sbatch.items()
-            if name.startswith(("gres", "gpus"))
-        )
+        by_sbatch = options.passes("gpus") or "gpu" in str(options.sbatch.get("gres"))
         usual = device == "cuda" or (device == "auto" and self.partition.has_gpus)
-        self.gpus = options.gpus or str(int(usual and not asked_elsewhere))
-        self.device = (
-            "cuda"
-            if device == "cuda" or (device == "auto" and (self.gpus != "0" or asked_elsewhere))
-            else "cpu"
-        )
+        self.gpus = options.gpus or ("1" if usual and not by_sbatch else "0")
+        if device == "auto":
+            device = "cuda" if by_sbatch or self.gpus != "0" else "cpu"
+        self.device = device
 
     def _time_limit(self) -> int:
         most = self.partition.minutes
@@ -95,11 +92,7 @@ class Resources:
         """For submitit's SlurmExecutor, for one array of these tasks."""
         options = self.options
         memory = options.memory
-        if (
-            not memory
-            and self.partition.counts_memory
-            and not any(name.startswith("mem") for name in options.sbatch)
-        ):
+        if not memory and self.partition.counts_memory and not options.passes("mem"):
             # The node's GPU is unknown, so the replay may have to live on the host.
             most = max(task.needs.host_bytes + task.needs.device_bytes for task in tasks)
             memory = f"{ceil(MEMORY_MARGIN * most / 2**30)}G"
