@@ -1,5 +1,6 @@
 """Test-time training, as in PAD."""
 
+from collections import deque
 from copy import deepcopy
 
 import numpy as np
@@ -22,14 +23,15 @@ class AdaptingPolicy(Policy):
         self.loss, self.view = self.model.named_losses()[adaptation.loss], self.model.view(trainable=trained)
         parameters = [parameter for name, parameter in self.model.parts().items() if name in trained]
         self.optimizer = torch.optim.Adam(parameters, adaptation.learning_rate, fused=True)
-        self.previous: tuple[Tensor, Tensor] | None = None
+        # A loss must meet the gap between observations that it was trained on.
+        self.previous: deque[tuple[Tensor, Tensor]] = deque(maxlen=self.run.method.n_step)
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         images = self.images(observation)
-        if self.previous:
-            self._learn(*self.previous, images)
+        if len(self.previous) == self.previous.maxlen:
+            self._learn(*self.previous[0], images)
         action = super().act(observation)
-        self.previous = images, torch.as_tensor(action, device=self.device)
+        self.previous.append((images, torch.as_tensor(action, device=self.device)))
         return action
 
     def _learn(self, observation: Tensor, action: Tensor, next_observation: Tensor) -> None:
