@@ -1,8 +1,11 @@
 # Shrinks any suite to what a CPU can train: `extends: [table1, cpu-scale]`.
 scale:
   image_size: 42
+  render_margin: 8
+  stem: {channels: 8}
   encoder: small
   agent: {projection: 50, hidden: 256}
+  losses: {inverse_dynamics: {projection: 50, hidden: 256}}
   batch_size: 64
   n_step: 3
   environments: 2

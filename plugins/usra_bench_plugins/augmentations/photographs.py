@@ -14,7 +14,7 @@ MOST = 8192
 
 @lru_cache(maxsize=2)
 def read_photographs(folder: Path, side: int) -> np.ndarray:
-    """uint8 [count, 3, side, side]: the central squares of up to MOST, evenly spread over the sorted names."""
+    """uint8 [count, 3, side, side]: the central squares of up to MOST, spread over the sorted names."""
     names = sorted(
         path.relative_to(folder).parts for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES
     )

@@ -3,6 +3,7 @@ from pydantic import NonNegativeInt
 from torch import Tensor
 
 from usra_bench.contracts.learning import Augmentation
+from usra_bench.errors import InputError
 
 
 def window(images: Tensor, corners: Tensor, size: int) -> Tensor:
@@ -16,6 +17,12 @@ def window(images: Tensor, corners: Tensor, size: int) -> Tensor:
     pixels = images.movedim(1, -1).reshape(-1, channels)
     chosen = pixels.index_select(0, (width * rows[:, :, None] + columns[:, None, :]).flatten())
     return chosen.view(count, size, size, channels).movedim(-1, 1)
+
+
+def crop(images: Tensor, size: int) -> Tensor:
+    """A random square of `size` from within each row."""
+    corners = torch.randint(images.shape[-1] - size + 1, (len(images), 2), device=images.device)
+    return window(images, corners, size)
 
 
 class RandomShift(Augmentation):
@@ -38,5 +45,9 @@ class RandomCrop(Augmentation):
         self.size = image_size
 
     def forward(self, images: Tensor) -> Tensor:
-        corners = torch.randint(images.shape[-1] - self.size + 1, (len(images), 2), device=images.device)
-        return window(images, corners, self.size)
+        if images.shape[-1] == self.size:
+            raise InputError(
+                "random_crop has nothing to crop: it belongs in the `augmentation` of a method with a "
+                "`render_margin`. Elsewhere, use random_shift."
+            )
+        return crop(images, self.size)

@@ -1,7 +1,9 @@
 from usra_bench.hookspecs import Components
 from usra_bench_plugins.encoders.convolutional import Deep, Small
+from usra_bench_plugins.encoders.transformer import VisionTransformer
 
 COMPONENTS: Components = {
     "deep": Deep,
     "small": Small,
+    "vit": VisionTransformer,
 }

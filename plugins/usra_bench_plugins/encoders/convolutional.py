@@ -13,12 +13,18 @@ from usra_bench_plugins.layers import convolution
 Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=64)]
 
 
+def first_stride(stride: int, input_shape: tuple[int, int, int], image_size: int) -> int:
+    """A stem that has already halved the images takes the place of the first layer's stride."""
+    return 1 if 2 * input_shape[-1] <= image_size else stride
+
+
 class Deep(Encoder):
     """Unpadded 3 x 3 convolutions, the first with stride 2. The defaults are the paper's encoder."""
 
     def __init__(
         self,
         input_shape: tuple[int, int, int],
+        image_size: int,
         *,
         layers: Annotated[int, Field(ge=1, le=64)] = 11,
         channels: PositiveInt = 32,
@@ -27,7 +33,7 @@ class Deep(Encoder):
     ) -> None:
         super().__init__()
         self.centred, self.final_relu = centred, final_relu
-        self.first = convolution(input_shape[0], channels, stride=2)
+        self.first = convolution(input_shape[0], channels, stride=first_stride(2, input_shape, image_size))
         self.rest = nn.ModuleList(convolution(channels, channels) for _ in range(layers - 1))
 
     def forward(self, images: Tensor) -> Tensor:
@@ -44,7 +50,7 @@ def convolve(x: Tensor, first: nn.Conv2d, rest: Sequence[nn.Conv2d]) -> Tensor:
         and torch.is_autocast_enabled("cuda")
         and first.out_channels == 32
     ):
-        x = fused.strided_conv(x, first.weight, first.bias)
+        x = fused.strided_conv(x, first.weight, first.bias) if first.stride == (2, 2) else first(x)
         return fused.conv_stack(x, [layer.weight for layer in rest], [layer.bias for layer in rest])
     x = first(x)
     for layer in rest:
@@ -58,6 +64,7 @@ class Small(Encoder):
     def __init__(
         self,
         input_shape: tuple[int, int, int],
+        image_size: int,
         *,
         channels: Sizes = (16, 32, 32),
         kernels: Sizes = (3, 3, 3),
@@ -66,6 +73,7 @@ class Small(Encoder):
         super().__init__()
         if not len(channels) == len(kernels) == len(strides):
             raise InputError("channels, kernels and strides need one value for each layer", ("channels",))
+        strides = (first_stride(strides[0], input_shape, image_size), *strides[1:])
         sizes = zip((input_shape[0], *channels[:-1]), channels, kernels, strides, strict=True)
         self.layers = nn.ModuleList(nn.Conv2d(*size) for size in sizes)
         for name, parameter in self.named_parameters():

@@ -1,3 +1,7 @@
 from usra_bench.hookspecs import Components
+from usra_bench_plugins.stems.per_image import PerImage, SoftMask
 
-COMPONENTS: Components = {}
+COMPONENTS: Components = {
+    "per_image": PerImage,
+    "soft_mask": SoftMask,
+}

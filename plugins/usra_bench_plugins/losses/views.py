@@ -1,0 +1,99 @@
+"""Losses that bring two views of one observation together."""
+
+from copy import deepcopy
+from typing import Annotated
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import nn
+from torch.nn.functional import mse_loss, normalize
+
+from usra_bench.contracts.learning import PERCEPTION, Augmentation, Batch, Loss, Networks, Objective, flatten
+from usra_bench.errors import InputError
+from usra_bench_plugins.augmentations.windows import crop
+from usra_bench_plugins.layers import linear
+
+
+class Curl(Loss):
+    """CURL: bilinear InfoNCE between the critic's projection of one crop and its target's of another.
+
+    An `augmentation` changes the second crop further.
+    """
+
+    trains = (*PERCEPTION, "critic.projection")
+
+    def __init__(
+        self,
+        networks: Networks,
+        image_size: int,
+        feature_size: int,
+        *,
+        augmentation: Augmentation | None = None,
+    ) -> None:
+        super().__init__()
+        self.image_size, self.augmentation = image_size, augmentation or nn.Identity()
+        width = _projection(networks)(torch.zeros(1, feature_size)).shape[1]
+        self.bilinear = nn.Parameter(torch.rand(width, width))
+
+    def forward(self, networks: Networks, batch: Batch) -> Objective:
+        queries = _projection(networks)(networks.encode(batch.observation))  # [B, width]
+        with torch.no_grad():
+            others = self.augmentation(crop(batch.unaugmented(), self.image_size))
+            keys = _projection(networks.target)(networks.target.encode(others))
+        logits = queries @ self.bilinear @ keys.T  # [B, B], with the matching pairs on the diagonal
+        accuracy = (logits.diagonal() == logits.amax(1)).float().mean()
+        return Objective(-logits.log_softmax(1).diagonal().mean(), {"accuracy": accuracy})
+
+
+def _projection(networks: Networks) -> nn.Module:
+    projection = getattr(networks.agent.critic, "projection", None)
+    if not isinstance(projection, nn.Module):
+        raise InputError("the curl loss needs an agent whose critic has a `projection` of the features")
+    return projection
+
+
+class Soda(Loss):
+    """SODA: an augmented crop predicts what a moving average of the networks makes of a plain one.
+
+    It draws its own batch, `batch_factor` times the method's. The average follows at `rate`.
+    """
+
+    def __init__(
+        self,
+        networks: Networks,
+        image_size: int,
+        feature_size: int,
+        *,
+        augmentation: Augmentation,
+        batch_factor: Annotated[int, Field(ge=1, le=64)] = 2,
+        width: PositiveInt = 100,
+        rate: Annotated[float, Field(ge=0, le=1)] = 0.005,
+    ) -> None:
+        super().__init__()
+        self.augmentation, self.image_size = augmentation, image_size
+        self.batch_factor, self.rate = batch_factor, rate
+        self.projector, self.predictor = _head(feature_size, width), _head(width, width)
+        self.average = deepcopy(self._followed(networks)).requires_grad_(False)
+
+    def forward(self, networks: Networks, batch: Batch) -> Objective:
+        observations = batch.draw_observations(self.batch_factor * len(batch.rows))
+        augmented = self.augmentation(crop(observations, self.image_size))
+        prediction = self.predictor(self.projector(networks.encode(augmented)))
+        with torch.no_grad():
+            stem, encoder, neck, projector = self.average
+            plain = crop(observations, self.image_size)
+            with torch.autocast(plain.device.type, torch.bfloat16, networks.bfloat16, cache_enabled=False):
+                encoded = encoder(stem(plain))
+            target = projector(flatten(neck(encoded.float())))
+        return Objective(mse_loss(normalize(prediction), normalize(target)))
+
+    def after_step(self, networks: Networks) -> None:
+        followed = list(self._followed(networks).parameters())
+        torch._foreach_lerp_(list(self.average.parameters()), followed, self.rate)
+
+    def _followed(self, networks: Networks) -> nn.ModuleList:
+        return nn.ModuleList([networks.stem, networks.encoder, networks.neck, self.projector])
+
+
+def _head(inputs: int, width: int) -> nn.Sequential:
+    return nn.Sequential(linear(inputs, width), nn.BatchNorm1d(width), nn.ReLU(), linear(width, width))
