@@ -48,7 +48,7 @@ def test_bfloat16_keeps_weights_features_and_targets_in_float32(make_trainer):
     trainer = make_trainer("svea")
     networks, batch = trainer.learner.views["value"], trainer.learner.sample()
     exact = networks.encode(batch.observation)
-    networks.bfloat16 = True
+    networks.autocast = True
     rounded = networks.encode(batch.observation)
     assert 0 < (rounded - exact).norm() < 0.02 * exact.norm()
     assert {rounded.dtype, networks.td_target(batch).dtype, *(p.dtype for p in networks.parameters())} == {

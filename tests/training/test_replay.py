@@ -5,8 +5,7 @@ import torch
 from usra_bench.suite.methods import load_method
 from usra_bench.training.collector import Collector
 from usra_bench.training.images import stack_images
-from usra_bench.training.replay import Replay, layout, size_in_bytes
-from usra_bench.training.trainer import replay_layout
+from usra_bench.training.replay import Replay, layout, replay_layout, size_in_bytes
 
 
 class Counting:

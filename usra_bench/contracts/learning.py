@@ -141,13 +141,13 @@ class Networks(nn.Module):
     def __init__(self, stem: nn.Module, encoder: nn.Module, neck: nn.Module, agent: Agent) -> None:
         super().__init__()
         self.stem, self.encoder, self.neck, self.agent = stem, encoder, neck, agent
-        self.bfloat16 = False
+        self.autocast = False  # Whether the stem and the encoder compute in bfloat16.
         self.has_target_encoder = False
         self.precomputed = False  # A frozen encoder's batches hold features in place of images.
 
     def trunk(self, images: Tensor) -> Tensor:
         """The encoder's output, ahead of the neck."""
-        if not self.bfloat16:
+        if not self.autocast:
             return self.encoder(self.stem(images))
         with torch.autocast(images.device.type, torch.bfloat16, cache_enabled=False):
             return self.encoder(self.stem(images)).float()

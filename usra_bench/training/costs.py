@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from usra_bench.envs.tasks import action_size
+from usra_bench.envs.tasks import EPISODE_FRAMES, action_size
 from usra_bench.errors import InputError
 from usra_bench.registry import Registry
 from usra_bench.suite.jobs import SNAPSHOTS, Job
@@ -14,8 +14,7 @@ from usra_bench.training.acceleration import Accelerator
 from usra_bench.training.hardware import has_bfloat16
 from usra_bench.training.learner import Learner, cached_features
 from usra_bench.training.model import Model
-from usra_bench.training.replay import Replay, fits_on, layout, size_in_bytes
-from usra_bench.training.trainer import EPISODE_FRAMES, replay_layout
+from usra_bench.training.replay import Replay, fits_on, layout, replay_layout, size_in_bytes
 
 # Typical figures, for estimates only. `usra-bench speed` measures a machine.
 FLOPS = {"cpu": 60e9, "cpu with bfloat16": 150e9, "cuda": 100e12}
@@ -42,19 +41,16 @@ class Work(NamedTuple):
     cached_features: int
 
 
-_known: dict[tuple[str, int], Work] = {}
+_known: dict[str, Work] = {}
 
 
 def check(method: Method, registry: Registry, action_size: int) -> Work:
-    """Raises InputError for a pairing with no meaning."""
-    key = method.model_dump_json(), action_size
+    """Raises InputError for a pairing with no meaning. One task's action size stands for any other's."""
+    key = method.model_dump_json()
     if key not in _known:
         try:
             _known[key] = _rehearse(method, registry, action_size, torch.device("meta"))
-        except (
-            RuntimeError,
-            TypeError,
-        ):  # Either a real fault, or a plugin that needs values and not shapes.
+        except (RuntimeError, TypeError):  # A real fault, or a plugin that needs values and not shapes.
             try:
                 _known[key] = _rehearse(method, registry, action_size, torch.device("cpu"))
             except RuntimeError as error:
@@ -118,16 +114,19 @@ def estimate(job: Job, registry: Registry, device: str) -> Cost:
         n * (work.update_flops[p] / rate + UPDATE_OVERHEAD_SECONDS[where.type]) for p, n in updates.items()
     )
     simulating = agent_steps * agent_step
-    episodes = sum(e.episodes for e in job.final) * (2 if job.select_by else 1)
-    episodes += sum(e.episodes for e in job.curves) * job.curve_points
-    adapting = work.update_flops["learn"] / rate / 8 if method.adapt else 0.0
-    evaluating = episodes * EPISODE_FRAMES / run.action_repeat * (agent_step + adapting)
+    adapting = work.update_flops["learn"] / rate / method.batch_size  # For each row of a test-time batch.
+    evaluating = sum(
+        e.episodes
+        * EPISODE_FRAMES
+        / run.action_repeat
+        * (agent_step + adapting * (e.adapt.batch_size if e.adapt else 0))
+        for e in job.final * (2 if job.select_by else 1) + job.curves * job.curve_points
+    )
 
     tables = replay_layout(run, work.cached_features)
     replay = size_in_bytes(tables)
-    networks = (
-        6 * work.weight_bytes + 2 * work.activation_bytes
-    )  # With targets, gradients and Adam's moments.
+    # Beside the weights are their targets, their gradients and Adam's moments.
+    networks = 6 * work.weight_bytes + 2 * work.activation_bytes
     disk = replay + (SNAPSHOTS + 8) * work.weight_bytes
     if where.type == "cpu":
         return Cost(PROCESS_BYTES["cpu"] + replay + networks, 0, disk, updating + simulating, evaluating)

@@ -49,8 +49,12 @@ def execute(
 
     if not folder.trained():
         with ExitStack() as stack:
-            context = {"folder": folder.path / "logs", "run_name": run_name or run.id}
-            built = [registry.build("logger", spec, **context) for spec in loggers]
+            built = [
+                registry.build(
+                    "logger", spec, folder=folder.path / "logs" / spec["type"], run_name=run_name or run.id
+                )
+                for spec in loggers
+            ]
             for logger in built:
                 stack.callback(logger.close)
             trainer = Trainer(run, registry, where, bfloat16, reporter.notify)

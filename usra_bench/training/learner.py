@@ -136,7 +136,7 @@ class Learner:
 
     def take_metrics(self) -> dict[str, float]:
         """The means since the last call. This waits for the device."""
-        means = {}
+        means: dict[str, float] = {}
         for loss, count in self.counts.items():
             names, totals = self.totals[loss]
             means |= {

@@ -18,7 +18,7 @@ class Policy:
         self.run, self.device = run, device
         with torch.random.fork_rng(devices=[]):
             self.model = Model(run.method, registry, action_size(run.task)).to(device).eval()
-        self.model.networks.bfloat16 = bfloat16
+        self.model.networks.autocast = bfloat16
 
     def images(self, observation: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(observation, device=self.device) / 255

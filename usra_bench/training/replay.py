@@ -1,7 +1,7 @@
 """Everything that a run has seen, on its device, with each image stored once as bytes."""
 
 from collections.abc import Callable
-from math import prod
+from math import ceil, prod
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from usra_bench.contracts.learning import Batch
+from usra_bench.envs.tasks import EPISODE_FRAMES, action_size
+from usra_bench.suite.jobs import Run
 from usra_bench.suite.method import Method
 from usra_bench.training.images import stack_images
 
@@ -26,6 +28,13 @@ def layout(method: Method, action_size: int, agent_steps: int, episodes: int, ca
         "links": ((agent_steps, 2), torch.int64),  # Observation, next observation.
         "outcomes": ((agent_steps, 2 + action_size), torch.float32),  # Reward, discount, action.
     }
+
+
+def replay_layout(run: Run, cached: int) -> Layout:
+    environments = run.method.environments
+    agent_steps = ceil(run.frames / run.action_repeat / environments) * environments
+    episodes = run.frames // EPISODE_FRAMES + 2 * environments
+    return layout(run.method, action_size(run.task), agent_steps, episodes, cached)
 
 
 def size_in_bytes(tables: Layout) -> int:

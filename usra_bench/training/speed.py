@@ -3,20 +3,22 @@
 import resource
 import sys
 from collections.abc import Callable
+from itertools import count
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import torch
 
+from usra_bench.envs.tasks import EPISODE_FRAMES
 from usra_bench.registry import Registry
 from usra_bench.suite.jobs import Job
 from usra_bench.training import hardware
 from usra_bench.training.acceleration import WARM_UP_CALLS
 from usra_bench.training.evaluation import evaluate
 from usra_bench.training.policy import Policy
-from usra_bench.training.replay import size_in_bytes
-from usra_bench.training.trainer import EPISODE_FRAMES, Trainer, replay_layout
+from usra_bench.training.replay import replay_layout, size_in_bytes
+from usra_bench.training.trainer import Trainer
 
 RANDOM_AGENT_STEPS = 1000
 """At most. They are not timed."""
@@ -37,8 +39,8 @@ def measure(job: Job, registry: Registry, device: str, threads: int, seconds: fl
     round_updates = int(np.lcm.reduce([method.updates[name].every for name in method.phases.learn.run]))
     warm_ups = WARM_UP_CALLS + 1 if where.type == "cuda" else 1
 
-    def mean_seconds(call: Callable[[], object], warm_up: int = warm_ups) -> float:
-        return _mean_seconds(call, where, seconds, warm_up)
+    def mean_seconds(call: Callable[[], object], warm_up: int = warm_ups, multiple: int = 1) -> float:
+        return _mean_seconds(call, where, seconds, warm_up, multiple)
 
     notices: list[str] = []
     trainer = Trainer(run, registry, where, bfloat16, notices.append)
@@ -58,9 +60,8 @@ def measure(job: Job, registry: Registry, device: str, threads: int, seconds: fl
     frames = trainer.frames
     mean_seconds(train_one_round, 0)
     frames_per_second = (trainer.frames - frames) / (perf_counter() - ready)
-    update = (
-        mean_seconds(lambda: [trainer.learner.update(i) for i in range(round_updates)], 0) / round_updates
-    )
+    indices = count()
+    update = mean_seconds(lambda: trainer.learner.update(next(indices)), 0, round_updates)
     acting = mean_seconds(trainer.act, 0) / method.environments
     environment = trainer.collector.environments[0]
     actions = np.random.default_rng(0).uniform(
@@ -102,13 +103,15 @@ def _gpu_bytes(trainer: Trainer) -> int:
     return torch.cuda.max_memory_allocated() - sum(table.nbytes for table in trainer.replay.tables.values())
 
 
-def _mean_seconds(call: Callable[[], object], device: torch.device, seconds: float, warm_up: int) -> float:
+def _mean_seconds(
+    call: Callable[[], object], device: torch.device, seconds: float, warm_up: int, multiple: int
+) -> float:
     synchronize = torch.cuda.synchronize if device.type == "cuda" else lambda: None
     for _ in range(warm_up):
         call()
     synchronize()
     start, calls = perf_counter(), 0
-    while not calls or perf_counter() - start < seconds:
+    while not calls or calls % multiple or perf_counter() - start < seconds:
         call()
         calls += 1
     synchronize()

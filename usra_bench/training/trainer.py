@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from math import ceil, isfinite
+from math import isfinite
 from statistics import fmean
 from typing import Any
 
@@ -19,17 +19,7 @@ from usra_bench.training.episodes import environment_seed, make_environments
 from usra_bench.training.images import centre_crop
 from usra_bench.training.learner import Learner, cached_features
 from usra_bench.training.model import Model
-from usra_bench.training.replay import Layout, Replay, layout
-
-EPISODE_FRAMES = 1000
-"""The length of every task's episodes. Each one's first image needs room in the replay too."""
-
-
-def replay_layout(run: Run, cached: int) -> Layout:
-    environments = run.method.environments
-    agent_steps = ceil(run.frames / run.action_repeat / environments) * environments
-    episodes = run.frames // EPISODE_FRAMES + 2 * environments
-    return layout(run.method, action_size(run.task), agent_steps, episodes, cached)
+from usra_bench.training.replay import Replay, replay_layout
 
 
 @dataclass
@@ -56,7 +46,7 @@ class Trainer:
         self.run, self.method, self.device = run, run.method, device
         hardware.seed_everything(run.seed)
         self.model = Model(run.method, registry, action_size(run.task)).to(device)
-        self.model.networks.bfloat16 = bfloat16
+        self.model.networks.autocast = bfloat16
         self.replay = Replay(replay_layout(run, cached_features(self.model)), device)
         environments = make_environments(
             run, registry, run.method.train_domain, run.assets, run.method.environments

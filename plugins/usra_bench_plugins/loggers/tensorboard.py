@@ -17,7 +17,7 @@ class TensorBoard(Logger):
         if find_spec("tensorboard") is None:
             raise InputError("the tensorboard logger needs an extra: pip install 'usra-bench[tensorboard]'")
         # TensorBoard names a run after its folder.
-        self.folder = folder / ("tensorboard-" + re.sub(r"[^\w.=,]+", "-", run_name)[:60])
+        self.folder = folder / ("run-" + re.sub(r"[^\w.=,]+", "-", run_name)[:60])
         self.writer: Any = None
 
     def log(self, frames: int, values: Mapping[str, float]) -> None:

@@ -109,7 +109,8 @@ class CycleVae(Loss):
             first, second = codes.specific[0::2], codes.specific[1::2].roll(len(codes.specific) // 4, dims=0)
             general = torch.randn_like(codes.general[0::2])
             images = self.decoder(general.repeat(2, 1), torch.cat([first, second]))
-        return l1_loss(*encode(networks, images).general.chunk(2))
+        one, other = encode(networks, images).general.chunk(2)
+        return l1_loss(one, other)
 
     def picture(self, networks: Networks, observations: Tensor) -> Tensor:
         """Poses along the top, looks down the left, and in between each pose decoded with each look."""

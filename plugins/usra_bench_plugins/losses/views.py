@@ -82,7 +82,7 @@ class Soda(Loss):
         with torch.no_grad():
             stem, encoder, neck, projector = self.average
             plain = crop(observations, self.image_size)
-            with torch.autocast(plain.device.type, torch.bfloat16, networks.bfloat16, cache_enabled=False):
+            with torch.autocast(plain.device.type, torch.bfloat16, networks.autocast, cache_enabled=False):
                 encoded = encoder(stem(plain))
             target = projector(flatten(neck(encoded.float())))
         return Objective(mse_loss(normalize(prediction), normalize(target)))
