@@ -23,7 +23,7 @@ def golden(shared):
 
 def keyed_pixels(image):
     keyed = image.copy()
-    pixels.key_green(keyed, ~image)
+    pixels.key_green(keyed, image, ~image)
     return (keyed != image).all(axis=-1)
 
 
@@ -42,7 +42,7 @@ def test_keying_the_green_references_replaces_the_same_pixels(golden, dmcgb, dom
     for task, pose in itertools.product(GOLDEN_TASKS, range(4)):
         image, reference = golden[f"{task}/{domain}_green"][pose].copy(), golden[f"{task}/{domain}"][pose]
         np.testing.assert_array_equal(keyed_pixels(image), (image != reference).any(axis=-1))
-        pixels.key_green(image, clip[10 * pose])
+        pixels.key_green(image, image, clip[10 * pose])
         error = np.abs(image.astype(int) - reference)
         assert error.max() <= 1  # float32 rounding, ahead of the truncation
         assert error.mean() < 0.05
@@ -59,7 +59,9 @@ def test_resizing_is_bilinear_with_no_antialiasing(shape):
 
 
 def episode_with(purpose, count, choice):
-    return next(n for n in range(count) if Episode(None, "", 0, 0, 0, 0, n).pick(purpose, count) == choice)
+    return next(
+        n for n in range(count) if Episode(None, "", 0, 0, 0, 0, n, None).pick(purpose, count) == choice
+    )
 
 
 def posed(environment, positions):

@@ -113,10 +113,10 @@ def test_davis_is_checked_and_anything_else_is_labelled(data_of, davis):
 
 
 def test_the_sky_is_laid_out_as_mujoco_lays_out_a_skybox():
-    from usra_bench_plugins.renderers.opengl.context import context
+    from usra_bench_plugins.renderers.opengl.context import current
 
     try:
-        current = context().as_current
+        context = current()
     except InputError as error:
         pytest.skip(str(error))
     model = mujoco.MjModel.from_xml_string(
@@ -129,7 +129,7 @@ def test_the_sky_is_laid_out_as_mujoco_lays_out_a_skybox():
     data, scene, camera = mujoco.MjData(model), mujoco.MjvScene(model, 9), mujoco.MjvCamera()
     camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
     viewport, image = mujoco.MjrRect(0, 0, 48, 48), np.empty((48, 48, 3), np.uint8)
-    with current():
+    with context:
         graphics = mujoco.MjrContext(model, 50)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, graphics)
         for orientation in Rotation.random(24, random_state=0).as_matrix():

@@ -61,7 +61,7 @@ def test_other_bodies_stay_in_the_picture(make, task):
 
 def test_every_setting_is_taken_once_before_any_repeats():
     def picks(seed):
-        return [Episode(None, "", 0, 0, 0, seed, index).pick("clips", 10) for index in range(20)]
+        return [Episode(None, "", 0, 0, 0, seed, index, None).pick("clips", 10) for index in range(20)]
 
     first, second = picks(0)[:10], picks(0)[10:]
     assert sorted(first) == sorted(second) == list(range(10))
@@ -76,6 +76,17 @@ def test_colours_and_video_compose_in_either_order(make):
     np.testing.assert_array_equal(both, first_image("video_easy", "color_hard"))
     np.testing.assert_array_equal(both[:4], make("video_easy").reset(0, 0)[:4])  # the sky
     np.testing.assert_array_equal(both[-4:], make("color_hard").reset(0, 0)[-4:])  # the floor
+
+
+@pytest.mark.parametrize("floor", [True, False])
+def test_a_green_body_or_floor_is_not_keyed_out(make, tmp_path, floor):
+    Image.new("RGB", (9, 9), (3, 250, 97)).save(tmp_path / "still.png")
+    video = {"type": "video_folder", "folder": str(tmp_path), "floor": floor}
+    alone, colored = make(video), make({"type": "compose", "domains": [video, "color_hard"]})
+    for episode in range(100):
+        images = alone.reset(0, episode), colored.reset(0, episode)
+        np.testing.assert_array_equal(*((image == images[0][0, 0]).all(axis=-1) for image in images))
+        assert (images[0] != images[1]).any()
 
 
 @pytest.mark.parametrize("name", ["color_hard", "video_hard", "rotate_shift_hard", "distracting"])

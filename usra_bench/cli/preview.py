@@ -68,7 +68,7 @@ def command() -> None:
 @click.option("--assets", type=click.Choice(["dmcgb", "synthetic"]), default="dmcgb", show_default=True)
 @_output("domains.png")
 def domains(chosen: tuple[str, ...], output: Path, **options: Any) -> None:
-    """TASK, by default walker-walk, in every domain that needs no option."""
+    """A task in every domain. TASK is walker-walk by default."""
     from usra_bench.suite.settings import STANDARD_DOMAINS
 
     scenes = _scenes(output, **options)
@@ -80,7 +80,7 @@ def domains(chosen: tuple[str, ...], output: Path, **options: Any) -> None:
 @_components("augmentation", "{type: random_shift, pad: 8}")
 @_output("augmentations.png")
 def augmentations(chosen: tuple[str, ...], output: Path, **options: Any) -> None:
-    """What every augmentation that needs no option does to TASK, by default walker-walk."""
+    """What each augmentation does. TASK is walker-walk by default."""
     scenes = _scenes(output, assets="synthetic", **options)
     _save(scenes.augmented(_specs(scenes.registry, "augmentation", chosen)), output)
 
@@ -97,7 +97,7 @@ def augmentations(chosen: tuple[str, ...], output: Path, **options: Any) -> None
 def episodes(
     suite: str, out: Path, chosen: tuple[str, ...], plugins: tuple[Path, ...], output: Path, **which: Any
 ) -> None:
-    """The trained runs of SUITE, each playing an episode in DMC-GB's five domains."""
+    """A suite's trained runs. Each plays an episode, by default in DMC-GB's five domains."""
     from usra_bench.preview.episodes import choose_cells, played
     from usra_bench.preview.sheet import is_animation
     from usra_bench.registry import Registry

@@ -2,6 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -62,6 +63,8 @@ class Episode:
     """The images of the episode are numbered from 0 to this."""
     seed: int
     index: int
+    redraw: Callable[[Palette], Image]
+    """For `paint`: the same view with the stock materials and this palette, whatever other domains chose."""
     progress: float = 1.0
     """The share of training done. 1 in evaluation."""
     strength: float = 1.0

@@ -16,7 +16,7 @@ ORIGIN = (
 )
 MAX_BYTES = 100 * 2**20
 """GitHub's own limit on a file."""
-PAUSES = (0, 1, 4, 15)
+PAUSES = (0, 1, 2, 5)
 """Seconds before each attempt."""
 
 

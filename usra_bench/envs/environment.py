@@ -61,7 +61,9 @@ class Environment:
             registry.build, "renderer", renderer, physics=self.physics, image_size=image_size, task=self.task
         )
         self.renderer: Renderer = self._new_renderer()
+        self._materials, self._stock_materials = self._model.mat_rgba, self._model.mat_rgba.copy()
         self._step: int | None = None
+        self._redrawn_palette: Palette | None = None
 
     def reset(self, seed: int, episode: int, progress: float = 1.0) -> Image:
         """Starts the episode that these three alone decide, whatever this object ran before.
@@ -71,9 +73,16 @@ class Environment:
         """
         for array, stock in self._stock_look:
             array[:] = stock
-        agent_steps = -(-tasks.EPISODE_FRAMES // self.action_repeat)
         plan = Episode(
-            self.physics, self.task, self.image_size, self.action_repeat, agent_steps, seed, episode, progress
+            self.physics,
+            self.task,
+            self.image_size,
+            self.action_repeat,
+            agent_steps=-(-tasks.EPISODE_FRAMES // self.action_repeat),
+            seed=seed,
+            index=episode,
+            redraw=self._redraw,
+            progress=progress,
         )
         self._simulator.reset(plan.random("initial state").integers(2**32, size=4))
         palette = self._domain.reset(plan, Palette())
@@ -83,6 +92,7 @@ class Environment:
             self._white_sky_renderer.reset(_plain_sky(palette, (1, 1, 1)))
             palette = _plain_sky(palette, (0, 0, 0))
         self.renderer.reset(palette)
+        self._palette, self._redrawn_palette = palette, None
         return self.render()
 
     def step(self, action: ArrayLike) -> tuple[Image, float, bool, bool]:
@@ -97,17 +107,33 @@ class Environment:
         if self._step is None:
             raise RuntimeError("no episode is under way: call reset")
         self._stage(self._step)
-        image = self.renderer.render()
+        self._drawn = image = self.renderer.render()
         sky = self._domain.sky(self._step)
         if sky is not None:
             # What a white sky adds to a black one is how much sky a pixel shows, edges and glass included.
             share = np.subtract(self._white_sky_renderer.render(), image, dtype=np.float32) / 255
             image = np.rint(image + share * sky).astype(np.uint8)
-        return self._domain.paint(image, self._step)
+        return self._domain.paint(image.copy(), self._step)
 
     def _stage(self, step: int) -> None:
         mujoco.mj_camlight(self._model, self._data)  # a domain moves the camera from its stock pose
         self._domain.stage(step)
+
+    def _redraw(self, palette: Palette) -> Image:
+        if palette == self._palette and self._materials.tobytes() == self._stock_materials.tobytes():
+            return self._drawn
+        chosen = self._materials.copy()
+        self._materials[:] = self._stock_materials
+        if palette != self._redrawn_palette:
+            self._redrawing_renderer.reset(palette)
+            self._redrawn_palette = palette
+        image = self._redrawing_renderer.render()
+        self._materials[:] = chosen
+        return image
+
+    @cached_property
+    def _redrawing_renderer(self) -> Renderer:
+        return self._new_renderer()
 
     @cached_property
     def _white_sky_renderer(self) -> Renderer:

@@ -17,6 +17,9 @@ from usra_bench.suite.jobs import AssetChoice, Evaluation
 from usra_bench.training.evaluation import record
 from usra_bench.training.policy import load_policy
 
+ANIMATION_IMAGES = 130
+"""An episode of more is thinned out evenly, to keep the file small."""
+
 
 def choose_cells(
     manifest: Manifest, methods: tuple[str, ...], task: str | None, seed: int | None
@@ -51,7 +54,7 @@ def played(
             )
             images = np.stack(record(policy, run, evaluation, registry))
             moments = np.linspace(0, len(images) - 1, EXAMPLES + 1).astype(int)[1:]
-            strip = images[None, moments] if still else images[:, None]
+            strip = images[None, moments] if still else images[:: 1 + len(images) // ANIMATION_IMAGES, None]
             strips[labelled(f"{method}: {label}", notes[label])] = strip
     title = f"{run.task}, seed {run.seed}, after {run.frames:,} frames, assets: {assets.source}"
     return Sheet(title, strips, columns=min(len(domains), 6))

@@ -1,18 +1,20 @@
 """A task under random actions: in each domain, and through each augmentation."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from usra_bench.contracts import Spec
 from usra_bench.envs import tasks
 from usra_bench.envs.environment import Environment, domain_data
+from usra_bench.errors import InputError
 from usra_bench.preview.sheet import Sheet
 from usra_bench.registry import Registry
 from usra_bench.suite.jobs import AssetChoice
 
 EXAMPLES = 3
+MARGIN = 16
 
 
 @dataclass(frozen=True)
@@ -37,20 +39,29 @@ class Scenes:
         )
 
     def augmented(self, augmentations: Mapping[str, Spec]) -> Sheet:
-        import torch
-
-        stock = self._play({"type": "train"}, 1).repeat(EXAMPLES, axis=1)
+        stock = self._stock()
         strips = {"unchanged": stock}
         for label, spec in augmentations.items():
-            torch.manual_seed(self.seed)
-            augment: Callable[[torch.Tensor], torch.Tensor] = self.registry.build(
-                "augmentation", spec, image_size=self.image_size, stacked_images=1
-            )
-            with torch.no_grad():
-                images = augment(torch.from_numpy(stock).flatten(0, 1).permute(0, 3, 1, 2) / 255)
-            pixels = (255 * images.clamp(0, 1)).round().byte().permute(0, 2, 3, 1)
-            strips[label] = pixels.unflatten(0, stock.shape[:2]).numpy()
+            try:
+                strips[label] = self._augment(spec, stock)
+            except InputError:  # a crop refuses images with no margin
+                strips[label] = self._augment(
+                    spec, replace(self, image_size=self.image_size + MARGIN)._stock()
+                )
         return Sheet(f"{self.task}, {EXAMPLES} draws of each augmentation", strips)
+
+    def _stock(self) -> np.ndarray:
+        return self._play({"type": "train"}, 1).repeat(EXAMPLES, axis=1)
+
+    def _augment(self, spec: Spec, strip: np.ndarray) -> np.ndarray:
+        import torch
+
+        torch.manual_seed(self.seed)
+        augment = self.registry.build("augmentation", spec, image_size=self.image_size, stacked_images=1)
+        with torch.no_grad():
+            images = augment(torch.from_numpy(strip).flatten(0, 1).permute(0, 3, 1, 2) / 255)
+        pixels = (255 * images.clamp(0, 1)).round().byte().permute(0, 2, 3, 1)
+        return pixels.unflatten(0, strip.shape[:2]).numpy()
 
     def _play(self, domain: Spec, episodes: int) -> np.ndarray:
         """[time, episodes, size, size, 3], with the same actions in every domain."""

@@ -25,12 +25,12 @@ def _is_green(red: np.uint8, green: np.uint8, blue: np.uint8) -> bool:
 
 
 @njit(cache=True)
-def key_green(image: Image, background: Image) -> None:
-    """Replaces the green pixels of `image` by those of `background`, in place."""
+def key_green(image: Image, screen: Image, background: Image) -> None:
+    """Replaces the pixels of `image` by those of `background` wherever `screen` is green, in place."""
     previous, keyed = (np.uint8(0), np.uint8(0), np.uint8(0)), False
     for y in range(image.shape[0]):
         for x in range(image.shape[1]):
-            color = (image[y, x, 0], image[y, x, 1], image[y, x, 2])
+            color = (screen[y, x, 0], screen[y, x, 1], screen[y, x, 2])
             if color != previous:  # most pixels repeat their neighbour
                 previous, keyed = color, _is_green(*color)
             if keyed:

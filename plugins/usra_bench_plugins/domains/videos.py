@@ -36,14 +36,18 @@ class GreenScreen(Domain):
     def reset(self, episode: Episode, palette: Palette) -> Palette:
         clip = self.clips[episode.pick("clips", len(self.clips))]
         self._images = clip.images(episode.image_size, episode.agent_steps + 1)
-        palette = replace(palette, sky_rgb1=GREEN, sky_rgb2=GREEN, sky_mark=GREEN)
-        return (
-            replace(palette, floor_rgb1=GREEN, floor_rgb2=GREEN, floor_mark=GREEN) if self.floor else palette
-        )
+        self._redraw, self._screen = episode.redraw, self._green(Palette())
+        return self._green(palette)
 
     def paint(self, image: Image, step: int) -> Image:
-        key_green(image, self._images[step % len(self._images)])
+        # Keyed on the stock colours, or a body that another domain has turned green would vanish.
+        key_green(image, self._redraw(self._screen), self._images[step % len(self._images)])
         return image
+
+    def _green(self, palette: Palette) -> Palette:
+        if self.floor:
+            palette = replace(palette, floor_rgb1=GREEN, floor_rgb2=GREEN, floor_mark=GREEN)
+        return replace(palette, sky_rgb1=GREEN, sky_rgb2=GREEN, sky_mark=GREEN)
 
 
 class BenchmarkVideos(GreenScreen):
