@@ -1,5 +1,5 @@
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field, PositiveInt
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from usra_bench.contracts.learning import Encoder
 from usra_bench.errors import InputError
-from usra_bench_plugins.encoders import fused
+from usra_bench_plugins.encoders import fused, winograd
 from usra_bench_plugins.layers import convolution
 
 Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=64)]
@@ -41,8 +41,9 @@ class Deep(Encoder):
         return x.relu() if self.final_relu else x
 
 
-def convolve(x: Tensor, first: nn.Conv2d, rest: Sequence[nn.Conv2d]) -> Tensor:
+def convolve(x: Tensor, first: nn.Conv2d, rest: Iterable[Any]) -> Tensor:
     """The layers in turn, with ReLU between them."""
+    weights, biases = [layer.weight for layer in rest], [layer.bias for layer in rest]
     # Triton only under torch.compile, so that the eager fallback for a broken compiler never needs it.
     if (
         torch.compiler.is_compiling()
@@ -51,8 +52,10 @@ def convolve(x: Tensor, first: nn.Conv2d, rest: Sequence[nn.Conv2d]) -> Tensor:
         and first.out_channels == 32
     ):
         x = fused.strided_conv(x, first.weight, first.bias) if first.stride == (2, 2) else first(x)
-        return fused.conv_stack(x, [layer.weight for layer in rest], [layer.bias for layer in rest])
+        return fused.conv_stack(x, weights, biases)
     x = first(x)
+    if not torch.compiler.is_compiling() and winograd.is_faster(x, len(weights)):
+        return winograd.conv_stack(x, weights, biases)
     for layer in rest:
         x = layer(x.relu_())
     return x
