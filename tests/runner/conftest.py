@@ -45,7 +45,7 @@ def run(warm_server, monkeypatch, tmp_path):
 @pytest.fixture
 def make_task(tmp_path):
     def make_task(name, script="succeed", *, source=None, threads=1, **needs):
-        run = Run.model_construct(id=name, task=script, frames=100, encoder_from=source)
+        run = Run.model_construct(id=name, task=script, seed=0, frames=100, encoder_from=source)
         job = Job.model_construct(run=run, final=[], curves=[], curve_points=1)
         folder = Store(tmp_path).run(name)
         return Task(name, job, folder, remaining(job, folder), threads, Needs(**needs))

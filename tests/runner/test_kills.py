@@ -71,9 +71,9 @@ def test_sigkill_at_random_moments_loses_nothing(run, results_of, lifespans, fil
     expected, (cell,) = results_of(uninterrupted), uninterrupted.manifest.cells
     moments, phases = random.Random(method), Counter()
     for lap in itertools.count():
-        while True:
+        for life in itertools.count():
             if phases.total() < KILLS // 2:
-                lifespans[:] = [moments.uniform(0.05, 1.5)]
+                lifespans[:] = [moments.uniform(0.05, 1.5 if life else 0.4)]  # The first, during start-up.
             result = attempt(tmp_path / str(lap))
             if not result.failed:
                 break

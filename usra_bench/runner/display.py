@@ -96,11 +96,20 @@ class Display:
             Column(name, justify="right", no_wrap=True) for name in ("frames", "return", "frames/s", "left")
         ]
         table = Table(
-            Column("run", ratio=1), "", "stage", *numbers, box=None, pad_edge=False, header_style="dim"
+            Column("run", ratio=1),
+            "seed",
+            "",
+            "stage",
+            *numbers,
+            box=None,
+            pad_edge=False,
+            header_style="dim",
         )
         for task, progress in list(running.items())[: max(1, self.console.height - 5)]:
             bar = ProgressBar(task.job.run.frames, progress.frames, width=max(6, self.console.width // 10))
-            table.add_row(Text(task.name, no_wrap=True), bar, *map(Text, _cells(task, progress)))
+            seed = str(task.job.run.seed)  # Apart, so that cutting a long name short spares it.
+            name = Text(task.name.removesuffix(f" seed {seed}"), no_wrap=True)
+            table.add_row(name, seed, bar, *map(Text, _cells(task, progress)))
         waiting = len(self.tasks) - len(running) - len(finished)
         summary = (
             f"{counted(len(self.tasks), 'run')}: {len(finished)} ended, {len(running)} running, "

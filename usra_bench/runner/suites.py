@@ -81,7 +81,10 @@ def run_suite(
             setup = Setup(files, tuple(planner.plan.loggers), checkpoint_seconds, silence_seconds)
             with stop, Display(console, tasks) as display:
                 outcomes = executor.run(tasks, setup, display, stop)
-    if stop:  # Everything is saved, so the signal can now have its usual effect.
+    # Everything is saved, so the signal can now have its usual effect.
+    if signal.SIGINT in stop.signals:
+        raise KeyboardInterrupt
+    if stop:
         signal.raise_signal(stop.signals[0])
 
     failed = {task.job.run.id: each.message for task, each in outcomes.items() if each.kind == "failed"}
