@@ -51,6 +51,7 @@ def convolve(x: Tensor, first: nn.Conv2d, rest: Iterable[Any]) -> Tensor:
         and torch.is_autocast_enabled("cuda")
         and first.out_channels == 32
     ):
+        assert first.bias is not None
         x = fused.strided_conv(x, first.weight, first.bias) if first.stride == (2, 2) else first(x)
         return fused.conv_stack(x, weights, biases)
     x = first(x)
