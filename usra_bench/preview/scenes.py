@@ -58,8 +58,10 @@ class Scenes:
 
         torch.manual_seed(self.seed)
         augment = self.registry.build("augmentation", spec, image_size=self.image_size, stacked_images=1)
+        rows = torch.from_numpy(strip).flatten(0, 1).permute(0, 3, 1, 2) / 255
+        order = torch.randperm(len(rows))  # an augmentation that mixes neighbouring rows needs them to differ
         with torch.no_grad():
-            images = augment(torch.from_numpy(strip).flatten(0, 1).permute(0, 3, 1, 2) / 255)
+            images = augment(rows[order])[order.argsort()]
         pixels = (255 * images.clamp(0, 1)).round().byte().permute(0, 2, 3, 1)
         return pixels.unflatten(0, strip.shape[:2]).numpy()
 
