@@ -1,0 +1,194 @@
+"""What each kind of a method's parts must do, beyond what they all must."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from usra_bench.contracts.learning import Networks, Objective, flatten
+from usra_bench.testing.host import ACTION_SIZE, ROWS, as_batch, random_images
+from usra_bench.testing.modules import (
+    SHARED_CHECKS,
+    ModuleTrial,
+    Outputs,
+    gradients,
+    require_gradients,
+    require_same,
+    require_shape,
+)
+from usra_bench.testing.trial import require
+
+ROUNDING = 1e-4
+
+
+class AugmentationTrial(ModuleTrial):
+    checks = (*SHARED_CHECKS, "rows", "stack")
+
+    def prepare(self) -> None:
+        self.inputs = {"images": random_images(ROWS, self.host.channels, self.host.rendered_size)}
+
+    def bind(self, module: Any, inputs: Outputs) -> Callable[[], Outputs]:
+        return lambda: {"output": module(inputs["images"])}
+
+    def check_shapes(self) -> None:
+        """A loss may fold two observations into a row, to give them the same draw."""
+        size = self.host.method.image_size
+        for channels in (self.host.channels, 2 * self.host.channels):
+            output = self.fresh()(random_images(ROWS, channels, self.host.rendered_size))
+            require_shape("output", output, (ROWS, channels, size, size))
+
+    def check_range(self) -> None:
+        module, images = self.fresh(), self.inputs["images"]
+        for extreme in (images.clone(), images.round(), torch.zeros_like(images), torch.ones_like(images)):
+            low, high = module(extreme).aminmax()
+            in_range = low >= -ROUNDING and high <= 1 + ROUNDING
+            require(in_range, f"its output must be in [0, 1], and goes from {low:.3g} to {high:.3g}")
+
+    def check_rows(self) -> None:
+        module, copies = self.fresh(), self.inputs["images"][:1].repeat(16, 1, 1, 1)
+        outputs = [module(copies.clone()) for _ in range(4)]
+        is_random = not all(_close(output, outputs[0]) for output in outputs)
+        rows_differ = not all(_close(output, output[:1]) for output in outputs)
+        require(rows_differ or not is_random, "it makes one draw for the whole batch, not one for each row")
+
+    def check_stack(self) -> None:
+        still = self.inputs["images"][:, :3].repeat(1, 3, 1, 1)
+        stacks = self.fresh()(still).unflatten(1, (-1, 3))
+        require(_close(stacks, stacks[:, :1]), "it treats the images of one row differently")
+
+
+class PerceptionTrial(ModuleTrial):
+    """A stem, an encoder or a neck."""
+
+    checks = (*SHARED_CHECKS, "gradients", "rows")
+
+    def prepare(self) -> None:
+        self.kind = self.subject.component.kind
+        self.inputs = {"input": self.host.input_of(self.kind)}
+        self.context = {"input_shape": tuple(self.inputs["input"].shape[1:])}
+
+    def bind(self, module: Any, inputs: Outputs) -> Callable[[], Outputs]:
+        return lambda: {"output": module(inputs["input"])}
+
+    def check_shapes(self) -> None:
+        module, x = self.fresh(), self.inputs["input"]
+        output = module(x.clone())
+        require(isinstance(output, Tensor), f"its output must be a tensor, not {type(output).__name__}")
+        forms = {4: "[batch, channels, height, width]"} | ({} if self.kind == "stem" else {2: "[batch, n]"})
+        require(output.ndim in forms, f"its output must be {' or '.join(forms.values())}, not {output.shape}")
+        require_shape("output", output, (ROWS, *output.shape[1:]))
+        require_shape("output for one row", module.eval()(x[:1].clone()), (1, *output.shape[1:]))
+
+    def check_gradients(self) -> None:
+        module, x = self.fresh(), self.inputs["input"].clone().requires_grad_()
+        total = module(x.clone()).square().sum()
+        # Nothing comes before a stem, and a neck may hold layers that only a loss calls.
+        require_gradients(total, [] if self.kind == "stem" else [("its input", x)])
+        (gradients if self.kind == "neck" else require_gradients)(total, module.named_parameters())
+
+    def check_rows(self) -> None:
+        _require_own_rows(self.fresh().eval(), self.inputs["input"])
+
+
+class AgentTrial(ModuleTrial):
+    checks = (*SHARED_CHECKS, "gradients", "rows")
+
+    def prepare(self) -> None:
+        features = flatten(self.host.input_of("agent"))
+        self.inputs = {"features": features, "action": 2 * torch.rand(ROWS, ACTION_SIZE) - 1}
+        self.context = {"feature_size": features.shape[1]}
+
+    def bind(self, module: Any, inputs: Outputs) -> Callable[[], Outputs]:
+        features = inputs["features"]
+        return lambda: {
+            "exploring action": module.act(features, explore=True),
+            "mean action": module.act(features, explore=False),
+            "Q": module.critic(features, inputs["action"]),
+            "next value": module.next_value(features, features, module.critic),
+            **_named(module.policy_objective(features, features)),
+        }
+
+    def check_shapes(self) -> None:
+        outputs = self.run(self.fresh())
+        shapes: dict[str, tuple[int, ...]] = {"Q": (len(outputs["Q"]), ROWS), "next value": (ROWS,)}
+        for name, value in outputs.items():
+            require_shape(
+                name, value, (ROWS, ACTION_SIZE) if name.endswith(" action") else shapes.get(name, ())
+            )
+
+    def check_range(self) -> None:
+        super().check_range()
+        agent, features = self.fresh(), self.inputs["features"].repeat(16, 1)
+        with torch.no_grad():
+            for parameter in agent.actor.parameters():  # A new actor's outputs are small, bounded or not.
+                parameter.mul_(4)
+            largest = max(agent.act(features, explore=explore).abs().max() for explore in (True, False))
+        require(largest <= 1, f"its actions must be in [-1, 1], and reach {largest:.3g}")
+
+    def check_gradients(self) -> None:
+        agent, features = self.fresh(), self.inputs["features"].clone().requires_grad_()
+        outputs = self.bind(agent, self.inputs | {"features": features})()
+        critic = [("the features from Q", features), *agent.critic.named_parameters("critic")]
+        require_gradients(outputs["Q"].sum(), critic)
+        require_gradients(outputs["objective"], agent.actor.named_parameters("actor"))
+
+    def check_rows(self) -> None:
+        agent = self.fresh().eval()
+        _require_own_rows(lambda features: agent.act(features, explore=False), self.inputs["features"])
+
+
+class LossTrial(ModuleTrial):
+    checks = (*SHARED_CHECKS, "gradients")
+
+    def prepare(self) -> None:
+        self.context, self.inputs = self.host.loss_context(), self.host.transitions()
+        self.view = self.host.view(self.fresh().trains)
+
+    def bind(self, module: Any, inputs: Outputs) -> Callable[[], Outputs]:
+        view, batch = self._view_for(inputs), as_batch(inputs)
+        return lambda: _named(module(view, batch))
+
+    def after_step(self, module: Any, inputs: Outputs) -> Callable[[], None]:
+        view = self._view_for(inputs)
+        return torch.no_grad()(lambda: module.after_step(view))
+
+    def _view_for(self, inputs: Outputs) -> Networks:
+        rows = inputs["rows"]
+        return self.view if rows.is_cpu else deepcopy(self.view).to(rows.device)
+
+    def check_shapes(self) -> None:
+        loss = self.fresh()
+        outputs = self.run(loss)
+        for name, value in outputs.items():
+            require_shape(name, value, ())
+        require(list(self.run(loss, seed=2)) == list(outputs), "its metrics differ from call to call")
+        with torch.no_grad():
+            picture = loss.eval().picture(self.view, self.host.input_of("stem"))
+        if picture is not None:
+            require_shape("picture", picture, (3, *picture.shape[-2:]))
+
+    def check_gradients(self) -> None:
+        loss = self.fresh()
+        value = self.run(loss)["objective"]
+        require_gradients(value, loss.named_parameters())
+        moved = any(g is not None for g in gradients(value, self.view.named_parameters()).values())
+        require(
+            moved or not loss.trains, f"no gradient reaches any of the parts that it `trains`: {loss.trains}"
+        )
+
+
+def _named(objective: Objective) -> Outputs:
+    require(isinstance(objective, Objective), f"it must return an Objective, not {type(objective).__name__}")
+    return {"objective": objective.value} | {f"metric `{n}`": v for n, v in objective.metrics.items()}
+
+
+def _close(first: Tensor, second: Tensor) -> bool:
+    return torch.allclose(first, second, atol=ROUNDING)
+
+
+def _require_own_rows(function: Callable[[Tensor], Tensor], x: Tensor) -> None:
+    """Evaluation plays its episodes in one batch, and each must go as it would alone."""
+    together, alone = {"output": function(x.clone())[:1]}, {"output": function(x[:1].clone())}
+    require_same(together, alone, "in evaluation, a row's {} is random or depends on other rows", ROUNDING)
