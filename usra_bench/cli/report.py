@@ -12,7 +12,6 @@ from usra_bench.errors import InputError
 if TYPE_CHECKING:
     from usra_bench.report.results import Results, Snapshot
     from usra_bench.report.views.request import Request
-    from usra_bench.store import Store
 
 FORMATS = ("terminal", "json", "csv", "markdown", "latex", "html")
 SHOWN = (
@@ -78,12 +77,13 @@ def command(
     from usra_bench.report.results import Results
     from usra_bench.report.views.request import Request
     from usra_bench.store import Store
+    from usra_bench.suite.stored import stored_manifest
 
     if form and folder:
         raise InputError("--export writes every format, so leave out --format.")
     request = Request(show, baseline, [parse_frames(frames) for frames in at], reach, outside)
     store = Store(out)
-    results = Results(store, store.manifest(_suite_name(store, suite)), snapshot)
+    results = Results(store, stored_manifest(store, suite), snapshot)
     if folder:
         from usra_bench.report.export import export
 
@@ -93,22 +93,6 @@ def command(
         _print_data(results, form, everything or bool(request.views))
     else:
         _print_views(results, request, form or "terminal", everything)
-
-
-def _suite_name(store: "Store", suite: str) -> str:
-    """The results outlive the suite's file."""
-    names = store.suite_names()
-    for name in (suite, Path(suite).stem):
-        if name in names and not Path(suite).is_file():
-            return name
-    from usra_bench.suite.loading import load_suite
-
-    try:
-        return load_suite(suite).name
-    except InputError as error:
-        raise InputError(
-            f"{error}\n{store.path} has results for: {', '.join(names) or 'no suite'}."
-        ) from error
 
 
 def _print_data(results: "Results", form: str, views: bool) -> None:
