@@ -26,14 +26,18 @@ def crop(images: Tensor, size: int) -> Tensor:
 
 
 class RandomShift(Augmentation):
-    """Pads by edge replication, and crops back at a whole-pixel offset."""
+    """Pads by edge replication, and crops back at a whole-pixel offset.
 
-    def __init__(self, *, pad: NonNegativeInt = 4) -> None:
+    By default `pad` is the same share of any image: 4 pixels of 84, or 2 of 42.
+    """
+
+    def __init__(self, *, pad: NonNegativeInt | None = None) -> None:
         super().__init__()
         self.pad = pad
 
     def forward(self, images: Tensor) -> Tensor:
-        corners = torch.randint(-self.pad, self.pad + 1, (len(images), 2), device=images.device)
+        pad = max(1, images.shape[-1] // 21) if self.pad is None else self.pad
+        corners = torch.randint(-pad, pad + 1, (len(images), 2), device=images.device)
         return window(images, corners, images.shape[-1])
 
 

@@ -85,7 +85,10 @@ class Small(Encoder):
                 nn.init.orthogonal_(parameter, 2**0.5) if name.endswith("weight") else parameter.zero_()
 
     def forward(self, images: Tensor) -> Tensor:
-        x = images - 0.5
-        for layer in self.layers:
+        first, *rest = self.layers
+        # With no padding, centring the pixels is a change of bias, which saves a pass over them.
+        bias = first.bias - 0.5 * first.weight.sum((1, 2, 3))  # type: ignore[operator]
+        x = nn.functional.conv2d(images, first.weight, bias, first.stride).relu_()  # type: ignore[arg-type]
+        for layer in rest:
             x = layer(x).relu_()
         return x

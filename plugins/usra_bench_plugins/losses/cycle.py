@@ -1,35 +1,14 @@
-from math import ceil
 from typing import Annotated, Literal, cast
 
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import l1_loss, mse_loss
 
 from usra_bench.contracts.learning import Augmentation, Batch, Loss, Networks, Objective
 from usra_bench.errors import InputError
+from usra_bench_plugins.losses.decoder import Decoder
 from usra_bench_plugins.necks.split_latent import Codes, SplitLatent
-
-
-class Decoder(nn.Module):
-    """Both codes to an observation, doubling a coarse map three times."""
-
-    def __init__(self, code_size: int, width: int, channels: int, image_size: int) -> None:
-        super().__init__()
-        self.image_size, coarse = image_size, ceil(image_size / 8)
-        self.coarse_shape = (coarse, coarse, width)
-        self.linear = nn.Sequential(
-            nn.Linear(code_size, 256), nn.ReLU(), nn.Linear(256, coarse * coarse * width)
-        )
-        self.layers = nn.ModuleList(
-            nn.ConvTranspose2d(width, outputs, 4, stride=2, padding=1) for outputs in (width, width, channels)
-        )
-
-    def forward(self, general: Tensor, specific: Tensor) -> Tensor:
-        x = self.linear(torch.cat([general, specific], dim=1)).unflatten(1, self.coarse_shape).movedim(-1, 1)
-        for layer in self.layers:
-            x = layer(x.relu())
-        return x[..., : self.image_size, : self.image_size].sigmoid()
 
 
 class CycleVae(Loss):
@@ -71,7 +50,7 @@ class CycleVae(Loss):
         )
         self.image_size = image_size
         self.decoder = Decoder(
-            neck.general_size + neck.specific_size, decoder_channels, 3 * stacked_images, image_size
+            neck.general_size, neck.specific_size, decoder_channels, stacked_images, image_size
         )
 
     def forward(self, networks: Networks, batch: Batch) -> Objective:

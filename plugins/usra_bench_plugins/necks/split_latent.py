@@ -39,8 +39,8 @@ class SplitLatent(Neck):
         general, raw, specific = self.linear(flatten(encoded)).split(sizes, dim=1)
         if self.squash:
             general, specific = (nn.functional.layer_norm(x, x.shape[1:]).tanh() for x in (general, specific))
-        # Softly bounded above, since an early step on thousands of inputs could overflow exp.
-        return Codes(general, 2 - nn.functional.softplus(2 - raw), specific)
+        # The variance starts small, or noise would drown the code, and stays under the prior's.
+        return Codes(general, nn.functional.logsigmoid(raw - 4), specific)
 
     def forward(self, encoded: Tensor) -> Tensor:
         return encoded if self.emit == "input" else self.codes(encoded).general
