@@ -43,7 +43,7 @@ class ReplaceBackground(Augmentation):
         body = ((1 - amount) * rgb).addcmul_(rgb.amax(2, keepdim=True), amount * (0.1 + 1.1 * colour))
         # A tint for each row keeps a finite bank of pictures from being learned by heart.
         dark, light = 0.4 * dark - 0.2, 0.7 + 0.6 * light
-        scene = (self.backdrops(images) * ((light - dark) / 255)).add_(dark).lerp_(body, mask)
+        scene = self.backdrops(images).float().mul_((light - dark) / 255).add_(dark).lerp_(body, mask)
         return scene.clamp_(0, 1).flatten(1, 2).contiguous(memory_format=torch.channels_last)
 
 

@@ -13,7 +13,7 @@ MOST_SHAPES = 150
 def clutter(side: int) -> np.ndarray:
     """uint8 [COUNT, 3, side, side]. The set is fixed, as a data set would be, whatever the run's seed."""
     random = np.random.default_rng(0)
-    return np.stack([np.asarray(_picture(random, side)).transpose(2, 0, 1) for _ in range(COUNT)])
+    return np.array([np.asarray(_picture(random, side)).transpose(2, 0, 1) for _ in range(COUNT)])
 
 
 def _picture(random: np.random.Generator, side: int) -> Image.Image:

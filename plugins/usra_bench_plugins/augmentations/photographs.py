@@ -23,7 +23,7 @@ def read_photographs(folder: Path, side: int) -> np.ndarray:
     if not names:
         raise InputError(f"{folder} is not a folder with {', '.join(SUFFIXES)} files", ("photographs",))
     chosen = np.linspace(0, len(names), min(len(names), MOST), endpoint=False).astype(int)
-    return np.stack([_read(folder.joinpath(*names[index]), side) for index in chosen])
+    return np.array([_read(folder.joinpath(*names[index]), side) for index in chosen])
 
 
 def _read(path: Path, side: int) -> np.ndarray:
