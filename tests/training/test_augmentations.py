@@ -69,3 +69,11 @@ def test_color_jitter_draws_once_for_each_row():
     jittered = ColorJitter()(torch.rand(1, 3, 4, 4).repeat(2, 3, 1, 1))
     torch.testing.assert_close(jittered[:, :3], jittered[:, 6:])
     assert not torch.allclose(jittered[0], jittered[1], atol=0.01)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("channels", [3, 18])
+def test_random_conv_on_a_gpu_matches_the_cpus(channels):
+    images, kernels = torch.rand(5, channels, 17, 23), torch.randn(5, 3, 3, 3, 3)
+    result = torch.compile(convolve, fullgraph=True, dynamic=False)(images.cuda(), kernels.cuda())
+    torch.testing.assert_close(result.cpu(), convolve(images, kernels), atol=1e-5, rtol=0)

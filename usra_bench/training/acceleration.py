@@ -78,15 +78,15 @@ class _Captured:
 
     def _record(self) -> Step:
         graph = torch.cuda.CUDAGraph()
-        generator = torch.cuda.default_generators[torch.cuda.current_device()]
-        state, stream = generator.clone_state(), torch.cuda.current_stream()
+        stream = torch.cuda.current_stream()
         try:
             with torch.cuda.graph(graph, stream=self.accelerator.stream):
                 self._best()
         except RuntimeError as error:
-            # A broken capture leaves its stream current and the generator in capturing mode.
+            # A broken capture leaves its stream current, and the generator unusable until one ends well.
             torch.cuda.set_stream(stream)
-            generator.graphsafe_set_state(state)
+            with torch.cuda.graph(torch.cuda.CUDAGraph()):
+                torch.zeros(1, device=self.accelerator.device)
             self.accelerator.notify(f"{self.name} could not be captured, so it runs eagerly: {_gist(error)}")
             return self._best
         return graph.replay

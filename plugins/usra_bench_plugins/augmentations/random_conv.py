@@ -1,9 +1,10 @@
-from itertools import product
+from math import ceil
 
 import numba
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import conv2d, pad
 
 from usra_bench.contracts.learning import Augmentation
 
@@ -22,15 +23,28 @@ def convolve(images: Tensor, kernels: Tensor) -> Tensor:
         out = torch.empty(pixels.shape)
         _convolve_on_cpu(pixels.contiguous().numpy(), kernels.numpy(), out.numpy())
         return out.movedim(-1, 1)
-    # Written as a sum of shifted images, which torch.compile fuses into one kernel.
-    height, width = pixels.shape[1:3]
-    rows, columns = (torch.arange(-1, n + 1, device=images.device).clamp(0, n - 1) for n in (height, width))
-    padded = pixels[:, rows][:, :, columns].unflatten(3, (-1, 3))  # [B, H + 2, W + 2, stacked, in]
-    terms = [
-        padded[:, y : y + height, x : x + width, :, i, None] * kernels[:, None, None, None, :, i, y, x]
-        for i, y, x in product(range(3), repeat=3)
-    ]
-    return sum(terms[1:], terms[0]).flatten(3).movedim(-1, 1)
+    if images.is_cuda and not images.requires_grad and torch.compiler.is_compiling():
+        return _convolve_on_gpu(pixels.contiguous(), kernels).movedim(-1, 1)
+    # One grouped convolution, with the stacked images as its batch and a group for each row.
+    by_image = images.unflatten(1, (-1, 3)).transpose(0, 1).flatten(1, 2)
+    convolved = conv2d(
+        pad(by_image, (1, 1, 1, 1), mode="replicate"), kernels.flatten(0, 1), groups=len(images)
+    )
+    return convolved.unflatten(1, (-1, 3)).transpose(0, 1).flatten(1, 2)
+
+
+@torch.library.custom_op("usra_bench::random_conv", mutates_args=())
+def _convolve_on_gpu(pixels: Tensor, kernels: Tensor) -> Tensor:
+    from usra_bench_plugins.augmentations.random_conv_triton import BLOCK, convolve
+
+    count, height, width, channels = pixels.shape
+    out, stacked = pixels.new_empty(pixels.shape), channels // 3
+    grid = ceil(height * width * stacked / BLOCK), count
+    convolve[grid](pixels.contiguous(), kernels.contiguous(), out, height, width, stacked, BLOCK)
+    return out
+
+
+_convolve_on_gpu.register_fake(lambda pixels, kernels: pixels.new_empty(pixels.shape))
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract"})

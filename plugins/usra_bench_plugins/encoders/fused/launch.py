@@ -38,7 +38,7 @@ FORWARD = Tuning(64, 4, 3, 3)
 BACKWARD = Tuning(64, 4, 3, 3)
 WEIGHTS = Tuning(64, 4, 3, 4)
 STRIDED_FORWARD = Tuning(64, 4, 3, 3)
-STRIDED_WEIGHTS = Tuning(32, 2, 3, 6)
+STRIDED_WEIGHTS = Tuning(16, 1, 3, 12)
 OVERLAP = True  # start a layer while the last is finishing (programmatic dependent launch, from Hopper on)
 
 
