@@ -1,6 +1,5 @@
 """An interrupted run ends bit-identical to one that never was. USRA_BENCH_KILLS=50 is the full experiment."""
 
-import itertools
 import os
 import random
 import signal
@@ -10,15 +9,18 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
 
 from usra_bench.runner.forkserver import ForkServer
+from usra_bench.store import DamagedFile
 from usra_bench.training.checkpoints import load_tensors
 
-KILLS = int(os.environ.get("USRA_BENCH_KILLS", 6))
-PHASES = {"before a checkpoint", "exploring", "pretraining", "learning", "evaluating"}
+KILLS = int(os.environ.get("USRA_BENCH_KILLS", 10))
+PHASES = {"starting": 0.3, "exploring": 0.05, "pretraining": 0.1, "learning": 0.4, "evaluating": 0.5}
+"""In order, each with the CPU seconds over which its kills are spread."""
 
 
 def cpu_seconds(process):
@@ -27,65 +29,61 @@ def cpu_seconds(process):
 
 def phase(folder):
     """Where the last checkpoint stands."""
-    if folder.trained():
-        return "evaluating"
-    if not (path := folder.checkpoint_path / "state.pt").exists():
-        return "before a checkpoint"
-    counters = load_tensors(path)["state"]["trainer"]["counters"]
-    return (
-        "learning"
-        if counters["learn_updates"]
-        else "pretraining"
-        if counters["pretrain_updates"]
-        else "exploring"
-    )
+    try:
+        counters = load_tensors(folder.checkpoint_path / "state.pt")["state"]["trainer"]["counters"]
+    except DamagedFile as error:
+        if not isinstance(error.__cause__, FileNotFoundError):
+            raise
+        return "evaluating" if folder.trained() else "starting"
+    if counters["learn_updates"]:
+        return "learning"
+    return "pretraining" if counters["pretrain_updates"] else "exploring"
+
+
+def kill_in(target, seconds, worker, folder):
+    order = list(PHASES)
+    with suppress(psutil.NoSuchProcess):
+        while worker.is_running() and order.index(phase(folder)) < order.index(target):
+            time.sleep(0.01)
+        moment = cpu_seconds(worker) + seconds
+        while cpu_seconds(worker) < moment:
+            time.sleep(0.002)
+        worker.kill()
 
 
 @pytest.fixture
-def lifespans(monkeypatch):
-    """Each worker that starts pops a number from this list, and gets SIGKILL after that much CPU time."""
-    lifespans, start = [], ForkServer.start
+def kills(monkeypatch):
+    """Each worker that starts takes (phase, CPU seconds into it) from this list, and gets SIGKILL then."""
+    kills, start = [], ForkServer.start
 
-    def kill_after(worker, seconds):
-        with suppress(psutil.NoSuchProcess):
-            while cpu_seconds(worker) < seconds:
-                time.sleep(0.003)
-            worker.kill()
-
-    def start_doomed(server, *arguments):
-        child = start(server, *arguments)
-        if lifespans:
-            threading.Thread(target=kill_after, args=(psutil.Process(child.pid), lifespans.pop())).start()
+    def start_doomed(server, work, task, *arguments):
+        child = start(server, work, task, *arguments)
+        if kills:
+            worker = psutil.Process(child.pid)
+            threading.Thread(target=kill_in, args=(*kills.pop(0), worker, task.folder)).start()
         return child
 
     monkeypatch.setattr(ForkServer, "start", start_doomed)
-    return lifespans
+    return kills
 
 
 @pytest.mark.parametrize(("method", "other"), [("USRA", "LUSR"), ("LUSR", "USRA")])
-def test_sigkill_at_random_moments_loses_nothing(run, results_of, lifespans, files, tmp_path, method, other):
-    def attempt(out):
-        return run(f"methods.{other}=null", suite=files / "phases.yaml", out=out, checkpoint_seconds=0.05)
-
-    uninterrupted = run(f"methods.{other}=null", suite=files / "phases.yaml")
+def test_sigkill_at_random_moments_loses_nothing(run, results_of, kills, files, tmp_path, method, other):
+    attempt = partial(run, f"methods.{other}=null", suite=files / "phases.yaml")
+    uninterrupted = attempt()
     expected, (cell,) = results_of(uninterrupted), uninterrupted.manifest.cells
-    moments, phases = random.Random(method), Counter()
-    for lap in itertools.count():
-        for life in itertools.count():
-            if phases.total() < KILLS // 2:
-                lifespans[:] = [moments.uniform(0.05, 1.5 if life else 0.4)]  # The first, during start-up.
-            result = attempt(tmp_path / str(lap))
-            if not result.failed:
-                break
+    moments, landed, laps = random.Random(method), Counter(), 0
+    while (wanted := KILLS // 2 - landed.total()) > 0:
+        laps += 1
+        kills[:] = [(name, moments.uniform(0, seconds)) for name, seconds in PHASES.items()][:wanted]
+        while (result := attempt(out=tmp_path / str(laps), checkpoint_seconds=0.02)).failed:
             assert "SIGKILL" in result.failed[cell.run]
-            phases[phase(result.store.run(cell.run))] += 1
+            landed[phase(result.store.run(cell.run))] += 1
         assert results_of(result) == expected
         assert not list(result.store.path.glob("runs/*/checkpoint"))
-        if phases.total() == KILLS // 2:
-            break
-    print(f"{method}: {phases.total()} kills over {lap + 1} runs, all identical: {dict(phases)}")
+    print(f"{method}: {landed.total()} kills over {laps} runs, all identical: {dict(landed)}")
     if KILLS >= 50:
-        assert set(phases) == PHASES
+        assert set(landed) == set(PHASES)
 
 
 def test_the_command_resumes_after_ctrl_c_sigterm_and_sigkill(run, results_of, wait_for, files, tmp_path):

@@ -38,12 +38,14 @@ def command(
     """
     from usra_bench.runner.capacity import Capacity, in_starting_order
     from usra_bench.runner.hardware import Hardware, find_gpus
+    from usra_bench.runner.imports import for_good
     from usra_bench.runner.outlook import outlook, states
     from usra_bench.runner.planning import DONOR, Planner
     from usra_bench.store import Store
 
     store = Store(out)
-    planner = Planner.load(suite, overrides, plugins)
+    with for_good():
+        planner = Planner.load(suite, overrides, plugins)
     for problem in planner.registry.problems:
         click.echo(f"Warning: {problem}", err=True)
     hardware = Hardware.find(find_gpus(device))

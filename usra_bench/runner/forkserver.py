@@ -4,7 +4,6 @@ multiprocessing's own fork server would not do: it runs the user's `__main__` ag
 the environment of its first use, and lets workers live on when their parent is killed.
 """
 
-import gc
 import os
 import signal
 import subprocess
@@ -19,6 +18,7 @@ from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, NoReturn, Self
 
+from usra_bench.runner.imports import for_good
 from usra_bench.runner.signals import STOP_SIGNALS
 
 PRELOAD = (
@@ -125,13 +125,11 @@ def _reply(send: Callable[[object], None], function: Callable[..., object], argu
 
 
 def _serve(control: Connection, preload: list[str]) -> None:
-    gc.disable()
-    for module in preload:
-        # The worker that needs a broken module imports it again, and fails with its traceback.
-        with suppress(Exception):
-            import_module(module)
-    gc.freeze()  # Or the collector's writes would give each worker its own copy of these pages.
-    gc.enable()
+    with for_good():
+        for module in preload:
+            # The worker that needs a broken module imports it again, and fails with its traceback.
+            with suppress(Exception):
+                import_module(module)
 
     children = set()
     with suppress(EOFError, OSError):
