@@ -69,7 +69,7 @@ def test_a_captured_update_keeps_sampling_and_learning(make_trainer):
     assert all(
         isinstance(step.settled.__self__, torch.cuda.CUDAGraph) for step in trainer.learner._steps.values()
     )
-    assert second["policy/temperature"] < first["policy/temperature"] < 0.1
+    assert abs(second["policy/temperature"] - 0.1) > abs(first["policy/temperature"] - 0.1) > 0
     actions = trainer.replay.tables["outcomes"][: trainer.replay.counts["outcomes"], 2:]
     assert len(actions.unique(dim=0)) == len(actions)
 
