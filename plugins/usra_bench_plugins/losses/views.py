@@ -88,7 +88,7 @@ class Soda(Loss):
         return Objective(mse_loss(normalize(prediction), normalize(target)))
 
     def after_step(self, networks: Networks) -> None:
-        followed = list(self._followed(networks).parameters())
+        followed = tuple(self._followed(networks).parameters())
         torch._foreach_lerp_(list(self.average.parameters()), followed, self.rate)
 
     def _followed(self, networks: Networks) -> nn.ModuleList:
