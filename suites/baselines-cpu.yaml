@@ -9,10 +9,10 @@ methods:
   LUSR: null
   USRA: null
   # At their own repeat of 2, this budget would cost these two four times as many updates as the rest.
-  DrQ-v2: {action_repeat: 8, learning_rate: 5e-4, agent: {noise_agent_steps: 5000}, random_agent_steps: 1000}
+  DrQ-v2: {action_repeat: 8, learning_rate: 5e-4, agent: {noise_agent_steps: 3000}, random_agent_steps: 1000}
   SADA: {action_repeat: 8, random_agent_steps: 1000}
 train:
-  frames: 80_000
+  frames: 48_000
 evaluate:
   domains: [train]
   episodes: 10
