@@ -170,12 +170,15 @@ def test_missing_data_is_refused_before_training(run, monkeypatch, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_broken_plugin_is_reported_and_spares_a_suite_that_does_not_need_it(run, files, tmp_path):
-    broken = tmp_path / "broken.py"
-    broken.write_text("import absent_library")
-    assert not run(plugins=[broken], evaluate=False).failed
+def test_a_broken_package_is_reported_and_spares_a_suite_without_it(run, files, tmp_path, monkeypatch):
+    (tmp_path / "broken.py").write_text("import absent_library")
+    (record := tmp_path / "broken-1.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: broken\nVersion: 1\n")
+    (record / "entry_points.txt").write_text("[usra_bench]\nbroken = broken\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert not run(evaluate=False).failed
     assert "absent_library" in run.output
-    assert "absent_library" in command("plan", files / "tiny.yaml", "--plugin", broken).stderr
+    assert "absent_library" in command("plan", files / "tiny.yaml").stderr
 
 
 def test_plan_lists_each_run_with_its_own_action_repeat_and_writes_nothing(files, tmp_path):
