@@ -43,7 +43,7 @@ def test_lusr_encodes_each_observation_once_to_the_general_code(make_trainer):
         for _ in range(10):
             trainer.tick()
     batch, networks = trainer.learner.sample(), trainer.model.networks
-    assert sum(rows) == trainer.replay.counts["images"] - 1  # The newest waits for the next step.
+    assert rows == [21] + [1] * 10  # What random play saw, and then only each observation acted on.
     known = trainer.replay.tables["links"][batch.rows, 0]
     general = networks.neck.codes(networks.trunk(trainer.replay.stacked(known))).general
     torch.testing.assert_close(batch.observation, general)

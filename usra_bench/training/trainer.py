@@ -98,9 +98,14 @@ class Trainer:
         counters, opening = self.counters, self.method.phases.learn.updates
         if self.learner.phase_name != "learn":
             self.learner.enter("learn")
+        opened = counters.learn_updates >= opening
         if self.learner.precomputed:
-            self.replay.encode_new(self._encode)
-        if counters.learn_updates < opening:
+            # Acting stores the features of the latest observations. Others are new only now and then.
+            new = self.replay.counts["images"] - self.replay.counts["features"]
+            if new > len(self._actions) or not opened:
+                self.replay.encode_new(self._encode)
+            self.replay.counts["features"] = self.replay.counts["images"]
+        if not opened:
             self._update_to(counters.learn_updates + 1)
             return
         self.model.networks.agent.agent_steps.fill_(counters.agent_steps)
@@ -125,11 +130,9 @@ class Trainer:
     @torch.no_grad()
     def _choose(self) -> None:
         latest = self.collector.latest
-        features = (
-            self.replay.features(latest)
-            if self.learner.precomputed
-            else self._encode(self.replay.stacked(latest))
-        )
+        features = self._encode(self.replay.stacked(latest))
+        if self.learner.precomputed:
+            self.replay.tables["features"][latest] = features
         self._actions.copy_(self._acting.agent.act(features, explore=True))
 
     def _collect(self, actions: np.ndarray) -> None:
