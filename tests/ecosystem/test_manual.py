@@ -17,9 +17,9 @@ def test_the_tutorial_leads_from_nothing_to_a_table(root, blocks, shell, tmp_pat
     ]
     printed = shell("\n".join(steps), tmp_path)
 
-    assert re.search(r"^ *SVEA with grey( +\d+\.\d){5}", printed, re.MULTILINE)
+    assert re.search(r"^ *SVEA with grey +1( +\d+\.\d){5}", printed, re.MULTILINE)
     assert "1 passed" in printed
-    assert re.search(r"^ *my_idea( +\d+\.\d ± +[\d.]+){5}", printed, re.MULTILINE)
+    assert re.search(r"^ *my_idea +2( +\d+\.\d ± +[\d.]+){5}", printed, re.MULTILINE)
     assert all(label in printed.rpartition("my_idea")[2] for label in ("Mine", "CURL", "DrQ-v2", "USRA"))
     store = Store(tmp_path / "my-idea/runs")
     means = results("suite", store.path).groupby("method")["mean"].sum()
