@@ -6,8 +6,8 @@ from usra_bench.cli.report import SHOWN
 from usra_bench.report.compose import VIEWS, compose
 from usra_bench.report.results import Results
 from usra_bench.report.views.request import Request
-from usra_bench.report.wording import short
 from usra_bench.store.records import DomainColumn, MethodRow, Scores
+from usra_bench.wording import short
 
 
 def words(text):
@@ -126,7 +126,7 @@ def test_across_tasks_a_missing_run_does_not_tilt_the_weights(made_up):
 
 def test_cost_is_the_mean_time_and_the_overall_rate(pair):
     text = words(pair(curve=lambda *cell: [1, 2]).report("--show", "cost"))
-    assert "A 3 33.3 min 1,000 10.0 s cpu bfloat16" in text
+    assert "A 3 33 min 1,000 10 s cpu bfloat16" in text
 
 
 def test_hyperparameters_are_split_by_whether_they_differ_and_hide_folders(pair):

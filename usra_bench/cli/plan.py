@@ -92,7 +92,7 @@ def _table(rows: Sequence[tuple[str, "Task"]], gpu: bool) -> list[str]:
     """Padded by hand, since rich takes seconds to lay out a thousand rows."""
     from rich.cells import cell_len
 
-    from usra_bench.runner.units import duration, size
+    from usra_bench.wording import duration, size
 
     table = [["id", "method", "task", "state", "seed", "memory", *["GPU"] * gpu, "disk", "time"]]
     for method, task in rows:

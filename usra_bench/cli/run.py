@@ -95,7 +95,7 @@ def command(executor: str, **options: Any) -> None:
 
 
 def _list_failures(result: "SuiteRun") -> None:
-    from usra_bench.runner.units import counted
+    from usra_bench.wording import counted
 
     lines = [f"\n{counted(len(result.failed), 'run')} failed. Run the same command again to retry. Details:"]
     for run, message in list(result.failed.items())[:MOST_FAILURES_LISTED]:

@@ -81,7 +81,7 @@ def _print(rows: Sequence[dict[str, Any]]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from usra_bench.runner.units import counted, size
+    from usra_bench.wording import counted, size
 
     def number(value: float | None) -> str:
         return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

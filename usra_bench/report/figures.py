@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from usra_bench.report.model import Chart, Plot, one_line
-from usra_bench.report.wording import short
+from usra_bench.wording import short
 
 # Okabe and Ito's colours, and dashes besides, so that a figure survives colour blindness and grey print.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")

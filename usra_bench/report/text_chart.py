@@ -11,7 +11,7 @@ from rich.text import Text
 
 from usra_bench.report.model import Chart, Plot, one_line
 from usra_bench.report.text_table import wrap
-from usra_bench.report.wording import short
+from usra_bench.wording import short
 
 SIGNS = "●○▲▽■◇+x" + ascii_letters.replace("x", "")
 COLOURS = ("blue", "yellow", "green", "magenta", "cyan", "red")

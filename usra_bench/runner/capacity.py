@@ -7,7 +7,7 @@ from pathlib import Path
 
 from usra_bench.runner.hardware import Hardware
 from usra_bench.runner.tasks import Task
-from usra_bench.runner.units import size
+from usra_bench.wording import size
 
 
 @dataclass(frozen=True)

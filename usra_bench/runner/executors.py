@@ -17,9 +17,9 @@ from usra_bench.runner.slurm.arrays import Arrays
 from usra_bench.runner.slurm.following import follow
 from usra_bench.runner.slurm.options import Resources
 from usra_bench.runner.tasks import Setup, Task
-from usra_bench.runner.units import counted
 from usra_bench.runner.worker import Outcome
 from usra_bench.store import Store
+from usra_bench.wording import counted
 
 Outcomes = dict[Task, Outcome]
 

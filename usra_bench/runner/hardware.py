@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from usra_bench.errors import InputError
-from usra_bench.runner.units import counted
+from usra_bench.wording import counted
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")

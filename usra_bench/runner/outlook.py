@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from usra_bench.runner.capacity import Capacity
 from usra_bench.runner.tasks import Task
-from usra_bench.runner.units import counted, duration, size
+from usra_bench.wording import counted, duration, size
 
 LONG_SECONDS = 6 * 3600
 

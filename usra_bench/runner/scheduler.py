@@ -14,9 +14,9 @@ from usra_bench.runner.display import Display
 from usra_bench.runner.forkserver import Child, ForkServer
 from usra_bench.runner.signals import StopRequest
 from usra_bench.runner.tasks import Setup, Task
-from usra_bench.runner.units import duration
 from usra_bench.runner.worker import SHOW_STACK, Outcome, record_failure, work
 from usra_bench.store.lock import is_locked
+from usra_bench.wording import duration
 
 TICK_SECONDS = 0.25
 LOCK_POLL_SECONDS = 1

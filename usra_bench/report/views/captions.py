@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from usra_bench.report.model import Group, Table
 from usra_bench.report.results import Results, Run
 from usra_bench.report.views.entries import CLEAR, SEEN, SHORT
-from usra_bench.report.wording import counted, listed, sentence, short
+from usra_bench.wording import counted, listed, sentence, short
 
 ASSETS = {"dmcgb": "dmcgb, the benchmark's own", "synthetic": "synthetic, not the benchmark's own"}
 STUDENT = "95% Student's t interval"

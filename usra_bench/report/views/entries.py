@@ -6,7 +6,7 @@ from usra_bench.report import statistics
 from usra_bench.report.model import Entry, Group, Row
 from usra_bench.report.results import Results
 from usra_bench.report.statistics import Estimate, Sample
-from usra_bench.report.wording import number
+from usra_bench.wording import number
 
 CLEAR = "*"
 SHORT = "!"

@@ -10,7 +10,7 @@ from usra_bench.report.model import Chart, Entry, Group, Plot, Table
 from usra_bench.report.results import Curve, Results
 from usra_bench.report.views import captions, entries
 from usra_bench.report.views.request import NotApplicable, Request
-from usra_bench.report.wording import listed, short
+from usra_bench.wording import listed, short
 
 BUDGET_SHARES = (1 / 4, 1 / 2, 1)
 """Of the paper's 2,000 episodes, these are the 500 and 1,000 at which it compares methods."""

@@ -11,7 +11,7 @@ from usra_bench.report.outside import PUBLISHED, Outside, name_key, read_outside
 from usra_bench.report.results import Results
 from usra_bench.report.views import captions, entries
 from usra_bench.report.views.request import NotApplicable, Request
-from usra_bench.report.wording import counted, listed, number, sentence, short
+from usra_bench.wording import counted, listed, number, sentence, short
 
 UNLIKE = "‡"
 

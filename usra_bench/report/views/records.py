@@ -10,7 +10,7 @@ from usra_bench.report.model import Entry, Gallery, Group, Row, Table
 from usra_bench.report.results import Results
 from usra_bench.report.views import captions, entries
 from usra_bench.report.views.request import NotApplicable, Request
-from usra_bench.report.wording import duration, listed, short
+from usra_bench.wording import duration, listed, short
 
 CODE_SWAP = (
     "In a code-swap grid (cycle), the top row and the left column are real observations. Every other tile is "

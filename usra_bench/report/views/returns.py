@@ -8,7 +8,7 @@ from usra_bench.report.model import Entry, Row, Table
 from usra_bench.report.results import Results, Run
 from usra_bench.report.views import captions, entries
 from usra_bench.report.views.request import Request
-from usra_bench.report.wording import counted, number
+from usra_bench.wording import counted, number
 
 
 def returns(results: Results, request: Request) -> Iterator[Table]:

@@ -14,10 +14,10 @@ from usra_bench.runner.slurm.commands import SlurmError, queue
 from usra_bench.runner.slurm.node import run_on_node
 from usra_bench.runner.slurm.options import Resources
 from usra_bench.runner.tasks import Setup, Task
-from usra_bench.runner.units import counted
 from usra_bench.store import Store
 from usra_bench.store.files import read, write
 from usra_bench.store.lock import Busy, lock
+from usra_bench.wording import counted
 
 LONGEST_ARRAY = 1000
 """Slurm's default MaxArraySize allows no more."""

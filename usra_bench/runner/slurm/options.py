@@ -9,7 +9,7 @@ from typing import Any
 from usra_bench.errors import InputError
 from usra_bench.runner.slurm.commands import describe_partition, minutes
 from usra_bench.runner.tasks import Task
-from usra_bench.runner.units import counted, duration
+from usra_bench.wording import counted, duration
 
 DEFAULT_MINUTES = 240
 WARNING_SECONDS = 120

@@ -1,4 +1,4 @@
-"""How numbers and lists are written."""
+"""How numbers, sizes, durations and lists are written."""
 
 from collections.abc import Iterable
 
@@ -16,10 +16,19 @@ def short(value: float) -> str:
     return f"{value:,.10g}"
 
 
+def size(count: float) -> str:
+    for unit, scale in (("TB", 1e12), ("GB", 1e9)):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return f"{count / 1e6:.0f} MB"
+
+
 def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+    value, unit = seconds, "s"
+    for least, length, name in ((100, 60, "min"), (5400, 3600, "h"), (2 * 86400, 86400, "days")):
+        if seconds >= least:
+            value, unit = seconds / length, name
+    return f"{value:,.{1 if value < 9.95 else 0}f} {unit}"
 
 
 def counted(count: int, noun: str) -> str:
