@@ -12,7 +12,7 @@ scale:
   image_size: 32
   stacked_images: 2
   action_repeat: 10
-  encoder: {type: small, channels: [16, 16], kernels: [4, 3], strides: [4, 1]}
+  encoder: {type: small, channels: [16, 16], kernels: [4, 3], strides: [4, 1], normalized: true, final_relu: false}
   agent: {projection: 32, hidden: 128, temperature: 0.02}
   losses: {cycle: {decoder_channels: 16, kl_weight: 0.1}}
   batch_size: 32

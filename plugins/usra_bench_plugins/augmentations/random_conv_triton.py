@@ -8,15 +8,15 @@ BLOCK = 256
 
 @triton.jit
 def convolve(
-    pixels,
-    kernels,
-    out,
+    pixels: tl.tensor,
+    kernels: tl.tensor,
+    out: tl.tensor,
     HEIGHT: tl.constexpr,
     WIDTH: tl.constexpr,
     STACKED: tl.constexpr,
     BLOCK: tl.constexpr,
-):  # type: ignore[no-untyped-def]
-    """Each program computes BLOCK colours of one row. Tensors are as for `random_conv.convolve`, channels last."""
+) -> None:
+    """Each program computes BLOCK colours of one row. The images are channels-last."""
     row = tl.program_id(1).to(tl.int64)
     colours = HEIGHT * WIDTH * STACKED
     at = tl.minimum(tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), colours - 1)

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import torch
 from pydantic import Field, PositiveInt
@@ -63,7 +63,10 @@ def convolve(x: Tensor, first: nn.Conv2d, rest: Iterable[Any]) -> Tensor:
 
 
 class Small(Encoder):
-    """A few strided convolutions, each with a ReLU, on centred pixels: many times cheaper than `deep`."""
+    """A few strided convolutions with ReLU, on centred pixels: many times cheaper than `deep`.
+
+    `normalized` standardises each channel of the first map, which gets a very short run learning sooner.
+    """
 
     def __init__(
         self,
@@ -73,8 +76,11 @@ class Small(Encoder):
         channels: Sizes = (16, 32, 32),
         kernels: Sizes = (3, 3, 3),
         strides: Sizes = (2, 2, 1),
+        normalized: bool = False,
+        final_relu: bool = True,
     ) -> None:
         super().__init__()
+        self.normalized, self.final_relu = normalized, final_relu
         if not len(channels) == len(kernels) == len(strides):
             raise InputError("channels, kernels and strides need one value for each layer", ("channels",))
         strides = (first_stride(strides[0], input_shape, image_size), *strides[1:])
@@ -85,10 +91,12 @@ class Small(Encoder):
                 nn.init.orthogonal_(parameter, 2**0.5) if name.endswith("weight") else parameter.zero_()
 
     def forward(self, images: Tensor) -> Tensor:
-        first, *rest = self.layers
+        first, *rest = cast(list[nn.Conv2d], self.layers)
         # With no padding, centring the pixels is a change of bias, which saves a pass over them.
-        bias = first.bias - 0.5 * first.weight.sum((1, 2, 3))  # type: ignore[operator]
-        x = nn.functional.conv2d(images, first.weight, bias, first.stride).relu_()  # type: ignore[arg-type]
+        bias = cast(Tensor, first.bias) - 0.5 * first.weight.sum((1, 2, 3))
+        x = nn.functional.conv2d(images, first.weight, bias, first.stride)
+        if self.normalized:
+            x = nn.functional.group_norm(x, x.shape[1])
         for layer in rest:
-            x = layer(x).relu_()
-        return x
+            x = layer(x.relu_())
+        return x.relu_() if self.final_relu else x

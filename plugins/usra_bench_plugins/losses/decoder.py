@@ -24,11 +24,11 @@ class Decoder(nn.Module):
             nn.Linear(specific, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, (INKS + 1) * 3)
         )
         # torch's default shrinks the signal at each layer, and the general code then learns last.
-        for layer in (*self.layout[::2], *self.doublings):
-            nn.init.normal_(
-                layer.weight,
-                std=(2 / (layer.weight.shape[1] if layer.weight.ndim == 2 else 4 * width)) ** 0.5,
-            )
+        for layer in (*self.layout, *self.doublings):
+            if isinstance(layer, nn.Linear):
+                nn.init.normal_(layer.weight, std=(2 / layer.in_features) ** 0.5)
+            elif isinstance(layer, nn.ConvTranspose2d):  # Each output sees 2 x 2 inputs.
+                nn.init.normal_(layer.weight, std=(2 / (4 * width)) ** 0.5)
 
     def forward(self, general: Tensor, specific: Tensor) -> Tensor:
         maps = self.layout(general).unflatten(1, self.coarse_shape).movedim(-1, 1)
