@@ -1,5 +1,8 @@
 """The random convolution on a GPU."""
 
+# Triton reads annotations as kernel signatures.
+# mypy: allow-untyped-defs, allow-incomplete-defs
+
 import triton
 import triton.language as tl
 
@@ -8,14 +11,14 @@ BLOCK = 256
 
 @triton.jit
 def convolve(
-    pixels: tl.tensor,
-    kernels: tl.tensor,
-    out: tl.tensor,
+    pixels,
+    kernels,
+    out,
     HEIGHT: tl.constexpr,
     WIDTH: tl.constexpr,
     STACKED: tl.constexpr,
     BLOCK: tl.constexpr,
-) -> None:
+):
     """Each program computes BLOCK colours of one row. The images are channels-last."""
     row = tl.program_id(1).to(tl.int64)
     colours = HEIGHT * WIDTH * STACKED

@@ -95,8 +95,9 @@ class Small(Encoder):
         # With no padding, centring the pixels is a change of bias, which saves a pass over them.
         bias = cast(Tensor, first.bias) - 0.5 * first.weight.sum((1, 2, 3))
         x = nn.functional.conv2d(images, first.weight, bias, first.stride)
-        if self.normalized:
-            x = nn.functional.group_norm(x, x.shape[1])
+        if self.normalized:  # On a CPU, group_norm takes several times as long over a channels-last map.
+            x = x - x.mean((2, 3), keepdim=True)
+            x = x * (x.square().mean((2, 3), keepdim=True) + 1e-5).rsqrt()
         for layer in rest:
             x = layer(x.relu_())
         return x.relu_() if self.final_relu else x
