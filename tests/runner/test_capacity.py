@@ -125,3 +125,17 @@ def test_the_device_option_selects_among_the_visible_gpus(monkeypatch):
         find_gpus("cuda:2")
     with pytest.raises(InputError, match="unknown device 'gpu'"):
         find_gpus("gpu")
+
+
+@pytest.mark.parametrize(
+    ("capacity", "threads", "waiting", "device"),
+    [
+        (machine(cores=2), 1, 1, "cpu"),
+        (machine(cores=2), 1, 2, None),
+        (machine(cores=4), 2, 1, None),
+        (machine(cores=2, jobs=2), 1, 1, None),
+    ],
+)
+def test_only_the_last_few_one_thread_runs_share_cores(make_task, capacity, threads, waiting, device):
+    *running, last = (make_task(str(number), threads=threads) for number in range(3))
+    assert capacity.place(last, dict.fromkeys(running, "cpu"), waiting) == device

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 
 from usra_bench.runner.hardware import Hardware
@@ -24,13 +25,18 @@ class Capacity:
         kept = sum(task.needs.kept_disk_bytes for task in tasks)
         return cls(hardware, shutil.disk_usage(existing).free - kept, jobs)
 
-    def place(self, task: Task, running: Mapping[Task, str]) -> str | None:
-        """The device on which `task` can start beside those `running`, or None if it must wait."""
+    def place(self, task: Task, running: Mapping[Task, str], waiting: float = inf) -> str | None:
+        """The device on which `task` can start beside those `running`, or None if it must wait.
+
+        When too few are `waiting` to fill the cores later, they share the cores now and all end sooner.
+        Runs with several threads never share, since their threads spin while they wait for each other.
+        """
         together = [task, *running]
         if self.jobs:
             crowded = len(together) > self.jobs
         else:
-            crowded = sum(each.threads for each in together) > self.hardware.cores
+            threads, cores = sum(each.threads for each in together), self.hardware.cores
+            crowded = threads > cores and not (threads == len(together) and waiting < cores)
         if running and (
             crowded
             or sum(each.needs.host_bytes for each in together) > self.hardware.memory

@@ -59,7 +59,8 @@ class Scheduler:
         unfinished = {task.job.run.id for task in [*self.waiting, *self.workers]}
         for task in list(self.waiting):
             running = {each: worker.device for each, worker in self.workers.items()}
-            if task.source in unfinished or (device := self.capacity.place(task, running)) is None:
+            device = self.capacity.place(task, running, len(self.waiting))
+            if task.source in unfinished or device is None:
                 continue
             try:
                 self._start(task, device)
