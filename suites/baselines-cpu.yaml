@@ -1,21 +1,33 @@
-# Shows that every baseline learns, on one seed at CPU scale. It is a check, and ranks nothing.
+# Shows that every baseline learns, on one seed in a minute or two each. It is a check, and ranks nothing.
 extends: [dmcgb, cpu-scale]
-title: Every baseline on cartpole-swingup
-tasks: [cartpole-swingup]
+title: Every baseline on walker-walk
+tasks: [walker-walk]
 seeds: [0]
 methods:
-  # table1 covers these three.
+  # quickstart covers these three.
   SVEA: null
   LUSR: null
   USRA: null
-  # At their own repeat of 2, this budget would cost these two four times as many updates as the rest.
-  DrQ-v2: {action_repeat: 8, learning_rate: 5e-4, agent: {noise_agent_steps: 3000}, random_agent_steps: 1000}
-  SADA: {action_repeat: 8, random_agent_steps: 1000}
+  DrQ-v2: {learning_rate: 1e-3, agent: {temperature: null, noise_agent_steps: 6000}}
+  SADA: {learning_rate: 1e-3}
+scale:
+  image_size: 32
+  render_margin: 2
+  stacked_images: 2
+  action_repeat: 6
+  stem: {channels: 4}
+  encoder: {type: small, channels: [16, 16], kernels: [4, 3], strides: [4, 1], normalized: true, final_relu: false}
+  agent: {temperature: 0.03}
+  discount: 0.93
+  environments: 4
+  agent_steps_per_update: 4
+  random_agent_steps: 1000
+  phases: {pretrain: {updates: 200}}
 train:
-  frames: 48_000
+  frames: 72_000
 evaluate:
   domains: [train]
   episodes: 10
-  curves: {domains: [train], episodes: 2, points: 5}
+  curves: {domains: [], episodes: 1, points: 1}
   media: false
 assets: synthetic
