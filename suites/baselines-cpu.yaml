@@ -8,8 +8,19 @@ methods:
   SVEA: null
   LUSR: null
   USRA: null
-  DrQ-v2: {learning_rate: 1e-3, agent: {temperature: null, noise_agent_steps: 6000}}
-  SADA: {learning_rate: 1e-3}
+  # So short a run needs less exploration and no low rates.
+  SAC: &hasty {learning_rate: 1e-3, agent: {temperature: 0.03}}
+  RAD: *hasty
+  DrQ: *hasty
+  CURL: *hasty
+  PAD: *hasty
+  PAD, unadapted: *hasty
+  SODA: *hasty
+  SVEA, overlay: *hasty
+  SADA: *hasty
+  SimGRL: *hasty
+  MaDi: *hasty
+  DrQ-v2: {learning_rate: 1e-3, agent: {noise_agent_steps: 6000}}
 scale:
   image_size: 32
   render_margin: 2
@@ -17,7 +28,6 @@ scale:
   action_repeat: 6
   stem: {channels: 4}
   encoder: {type: small, channels: [16, 16], kernels: [4, 3], strides: [4, 1], normalized: true, final_relu: false}
-  agent: {temperature: 0.03}
   discount: 0.93
   environments: 4
   agent_steps_per_update: 4
