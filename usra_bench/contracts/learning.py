@@ -142,15 +142,13 @@ class Networks(nn.Module):
         super().__init__()
         self.stem, self.encoder, self.neck, self.agent = stem, encoder, neck, agent
         self.autocast = False  # Whether the stem and the encoder compute in bfloat16.
-        self.has_target_encoder = False
+        self.has_target_encoder = False  # Whether any of the stem, the encoder and the neck is averaged.
+        self.shares_stem = False  # Whether the target nevertheless looks through the online stem.
         self.precomputed = False  # A frozen encoder's batches hold features in place of images.
 
     def trunk(self, images: Tensor) -> Tensor:
         """The encoder's output, ahead of the neck."""
-        if not self.autocast:
-            return self.encoder(self.stem(images))
-        with torch.autocast(images.device.type, torch.bfloat16, cache_enabled=False):
-            return self.encoder(self.stem(images)).float()
+        return self._cast(self.encoder, self._cast(self.stem, images)).float()
 
     def encode(self, observation: Tensor) -> Tensor:
         """The features [batch, feature_size] that the agent reads."""
@@ -159,10 +157,23 @@ class Networks(nn.Module):
     @torch.no_grad()
     def td_target(self, batch: Batch) -> Tensor:
         """The temporal-difference target [batch]."""
-        features = self.encode(batch.next_observation)
-        lagged = self.target.encode(batch.next_observation) if self.has_target_encoder else features
+        if self.has_target_encoder and self.shares_stem:
+            stemmed = self._cast(self.stem, batch.next_observation)
+            features, lagged = self._after_stem(stemmed), self.target._after_stem(stemmed)
+        else:
+            features = self.encode(batch.next_observation)
+            lagged = self.target.encode(batch.next_observation) if self.has_target_encoder else features
         value = self.agent.next_value(features, lagged, self.target.agent.critic)
         return batch.reward + batch.discount * value
+
+    def _after_stem(self, stemmed: Tensor) -> Tensor:
+        return flatten(self.neck(self._cast(self.encoder, stemmed).float()))
+
+    def _cast(self, part: nn.Module, x: Tensor) -> Tensor:
+        if not self.autocast:
+            return part(x)
+        with torch.autocast(x.device.type, torch.bfloat16, cache_enabled=False):
+            return part(x)
 
 
 class Loss(Component, nn.Module, ABC):

@@ -62,6 +62,7 @@ class Learner:
         copied = {name for name in model.parts() if within(name, averaged)}
         self.target = model.view(copied=copied)
         self.has_target_encoder = any(within(name, PERCEPTION) for name in copied)
+        self.shares_stem = not any(within(name, ["stem"]) for name in copied)
         self.optimizers = {
             name: torch.optim.Adam(groups, fused=True, capturable=accelerator.device.type == "cuda")
             for name, update in self.method.updates.items()
@@ -149,7 +150,7 @@ class Learner:
     def _view(self, loss: str) -> Networks:
         view = self.model.view(trainable=trained_by(self.model, loss, self.phase))
         view.target, view.has_target_encoder = self.target, self.has_target_encoder
-        view.precomputed = self.precomputed
+        view.shares_stem, view.precomputed = self.shares_stem, self.precomputed
         return view
 
     def _groups(self, update: Update) -> list[dict[str, Any]]:
