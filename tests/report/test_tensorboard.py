@@ -1,8 +1,9 @@
 import sys
 
 import pytest
+from click.testing import CliRunner
 
-from usra_bench.errors import InputError
+from usra_bench.cli import main
 
 
 def test_a_resumed_run_reads_as_one_curve(registry, tmp_path):
@@ -20,7 +21,11 @@ def test_a_resumed_run_reads_as_one_curve(registry, tmp_path):
     assert [(point.step, point.value) for point in points] == [(1000, 1), (2000, 2), (3000, 3)]
 
 
-def test_without_the_extra_it_says_what_to_install(registry, tmp_path, monkeypatch):
+def test_without_the_extra_nothing_starts_and_it_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard", None)
-    with pytest.raises(InputError, match=r"usra-bench\[tensorboard\]"):
-        registry.build("logger", "tensorboard", folder=tmp_path, run_name="run")
+    result = CliRunner().invoke(
+        main, ["run", "smoke", "--set", "loggers=tensorboard", "--out", str(tmp_path)]
+    )
+    assert result.exit_code == 2
+    assert "usra-bench[tensorboard]" in result.stderr
+    assert not list(tmp_path.iterdir())

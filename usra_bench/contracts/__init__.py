@@ -17,3 +17,8 @@ class Component:
     kind: ClassVar[str]
     revision: ClassVar[int] = 1
     """Part of every run's id. Raise it when a change to the code alters results."""
+
+    @staticmethod
+    def imagery(options: Spec, assets: str) -> str | None:
+        """The kind of picture that it generates, if any. Captions say where training and a test share one."""
+        return None

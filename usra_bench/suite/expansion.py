@@ -15,6 +15,7 @@ from usra_bench.suite.loading import Suite, refuse_repeats
 from usra_bench.suite.method import Adaptation
 from usra_bench.suite.methods import components
 from usra_bench.suite.origins import locating, under
+from usra_bench.suite.resemblance import resemblances
 from usra_bench.suite.rows import Row, Rows
 from usra_bench.suite.runs import Runs
 
@@ -42,6 +43,9 @@ class _Expansion:
             registry.resolve("logger", spec, ("loggers", index))
             for index, spec in enumerate(suite.settings.loggers)
         ]
+        for index, spec in enumerate(self._loggers):
+            with under("loggers", index):
+                registry.component("logger", spec["type"]).check(spec)
         self._rows = Rows(suite, registry)
         self._runs = Runs(suite, self._rows, registry, inspect, identities)
         self._columns = columns(suite.domains, registry, identities)
@@ -138,6 +142,9 @@ class _Expansion:
                 notes += [f"its training domain: {note}" for note in data]
                 for _, kind, spec in components(link.method):
                     notes += self._registry.notes(kind, spec) if kind != "domain" else []
+        unseen = [column for column in self._columns if not column.shifts & seen]
+        methods = [link.method for link, _ in lineage]
+        notes += resemblances(methods, unseen, self._registry, self._suite.assets.source)
         return MethodRow(
             label=row.label,
             settings=row.method.model_dump(),

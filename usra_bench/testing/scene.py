@@ -96,10 +96,13 @@ class LoggerTrial(Trial):
 
     def check_logging(self) -> None:
         """A run that logs nothing, one that diverges and stops, and its resumption from further back."""
+        registry = self.subject.registry
+        spec = registry.resolve("logger", self.subject.spec)
+        registry.component("logger", spec["type"]).check(spec)
         with TemporaryDirectory() as folder:
             for attempt in ({}, {100: 1.0, 200: float("nan")}, {150: 2.0}):
-                logger = self.subject.registry.build(
-                    "logger", self.subject.spec, folder=Path(folder), run_name="A/B walker-walk seed 0"
+                logger = registry.build(
+                    "logger", spec, folder=Path(folder), run_name="A/B walker-walk seed 0"
                 )
                 for frames, value in attempt.items():
                     logger.log(frames, {"value/loss": value})

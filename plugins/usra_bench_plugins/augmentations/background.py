@@ -7,7 +7,7 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from usra_bench.contracts.learning import Augmentation
-from usra_bench_plugins.augmentations.overlay import Backdrops, Fraction
+from usra_bench_plugins.augmentations.overlay import Backdrops, Fraction, Overlay
 
 LEAST_SPREAD = 0.03
 """Differences of colour this small never count, however plain the background is."""
@@ -19,6 +19,8 @@ class ReplaceBackground(Augmentation):
     The background is whatever has the batch's common colours, so it must cover most of the image. A pixel
     is body if its colour lies about `threshold` standard deviations from those. See `overlay` for the rest.
     """
+
+    imagery = staticmethod(Overlay.imagery)
 
     def __init__(
         self,

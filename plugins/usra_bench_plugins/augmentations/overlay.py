@@ -10,6 +10,7 @@ from usra_bench.contracts.learning import Augmentation
 from usra_bench.errors import InputError
 from usra_bench_plugins.augmentations.clutter import clutter
 from usra_bench_plugins.augmentations.photographs import read_photographs
+from usra_bench_plugins.imagery import SHAPES
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -66,6 +67,10 @@ class Overlay(Augmentation):
     @staticmethod
     def note(options: Spec) -> str | None:
         return None if options["photographs"] else "overlays generated clutter, not photographs"
+
+    @staticmethod
+    def imagery(options: Spec, assets: str) -> str | None:
+        return None if options["photographs"] else SHAPES
 
     def forward(self, images: Tensor) -> Tensor:
         levels = self.backdrops(images).flatten(1, 2).contiguous(memory_format=torch.channels_last)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from usra_bench.contracts import Spec
 from usra_bench.contracts.scene import Domain, DomainData, Episode, Image, Palette
 from usra_bench.envs.assets import digest
 from usra_bench.envs.clips import Clip, FileClip, check_clips, folder_clips
@@ -15,6 +16,7 @@ from usra_bench_plugins.domains.combinations import Share
 from usra_bench_plugins.domains.orbit import Orbit
 from usra_bench_plugins.domains.pixels import view_of_cube
 from usra_bench_plugins.domains.synthetic import SyntheticClip
+from usra_bench_plugins.imagery import SHAPES
 
 DAVIS_TRAINING_CLIPS = """
     bear bmx-bumps boat boxing-fisheye breakdance-flare bus car-turn cat-girl classic-car color-run crossing
@@ -106,6 +108,10 @@ class Distracting(Domain):
         return view_of_cube(
             face, physics.data.cam_xmat[0], physics.model.cam_fovy[0], self._episode.image_size
         )
+
+    @staticmethod
+    def imagery(options: Spec, assets: str) -> str | None:
+        return SHAPES if options["intensity"] and not (options["davis"] or options["substitute"]) else None
 
     def data(self) -> DomainData:
         if not self._own:

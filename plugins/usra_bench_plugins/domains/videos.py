@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
+from usra_bench.contracts import Spec
 from usra_bench.contracts.scene import Domain, DomainData, Episode, Image, Palette
 from usra_bench.envs.assets import AssetChoice, AssetFile, available, catalogue, digest
 from usra_bench.envs.clips import Clip, check_clips, folder_clips, video_frames
 from usra_bench_plugins.domains.pixels import key_green, resize
 from usra_bench_plugins.domains.synthetic import SyntheticClip
+from usra_bench_plugins.imagery import SHAPES
 
 GREEN = (0.2, 0.8, 0.2)
 
@@ -60,6 +62,10 @@ class BenchmarkVideos(GreenScreen):
         self.clips = [BenchmarkClip(file) for file in self._files] or [
             SyntheticClip(f"{self.name} {number}", self.synthetic_shapes) for number in range(self._total)
         ]
+
+    @staticmethod
+    def imagery(options: Spec, assets: str) -> str | None:
+        return SHAPES if assets == "synthetic" else None
 
     def data(self) -> DomainData:
         for file in self._files:

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from usra_bench.contracts import Spec
 from usra_bench.contracts.logger import Logger
 from usra_bench.errors import InputError
 
@@ -13,9 +14,12 @@ from usra_bench.errors import InputError
 class TensorBoard(Logger):
     """Writes each metric against frames, for `tensorboard --logdir` on the results folder."""
 
-    def __init__(self, folder: Path, run_name: str) -> None:
+    @staticmethod
+    def check(options: Spec) -> None:
         if find_spec("tensorboard") is None:
             raise InputError("the tensorboard logger needs an extra: pip install 'usra-bench[tensorboard]'")
+
+    def __init__(self, folder: Path, run_name: str) -> None:
         # TensorBoard names a run after its folder.
         self.folder = folder / ("run-" + re.sub(r"[^\w.=,]+", "-", run_name)[:60])
         self.writer: Any = None
