@@ -53,6 +53,20 @@ def test_which_parts_have_a_target(make_learner, name, part, lags):
     assert torch.equal(online, target) != lags
 
 
+@pytest.mark.parametrize(("name", "passes"), [("madi", 1), ("simgrl", 2)])
+def test_the_target_runs_a_shared_stem_once(make_learner, name, passes):
+    learner, calls = make_learner(name), []
+    view, batch = learner.views["value"], learner.sample()
+    torch.manual_seed(1)
+    features, lagged = (networks.encode(batch.next_observation) for networks in (view, view.target))
+    value = view.agent.next_value(features, lagged, view.target.agent.critic)
+    for networks in (view, view.target):
+        networks.stem.register_forward_hook(lambda *_: calls.append(None))
+    torch.manual_seed(1)
+    torch.testing.assert_close(view.td_target(batch), batch.reward + batch.discount * value)
+    assert len(calls) == passes
+
+
 @pytest.mark.parametrize(
     ("name", "features"), [("pad", 32 * 21**2), ("simgrl", 32 * 21**2), ("drqv2", 32 * 35**2)]
 )
@@ -121,8 +135,31 @@ def plan(registry):
 
 @pytest.mark.parametrize(("name", "runs"), [("augmentations", 13), ("encoders", 6), ("transfer", 2 * 4 + 1)])
 def test_a_suite_shrinks_in_one_line(plan, name, runs):
-    """Two rows of `encoders` are the scale's own encoder again, and `transfer` trains one donor."""
-    assert len(plan(name).jobs) == runs
+    """No two rows become the same run, and `transfer` trains one donor besides."""
+    planned = plan(name)
+    assert len(planned.jobs) == len(planned.manifest.cells) + (name == "transfer") == runs
+
+
+@pytest.mark.parametrize(
+    ("method", "flattered"),
+    [
+        ("svea", ""),
+        ("svea_overlay", "video_hard, distracting"),
+        ("svea, losses: {value: {augmentation: replace_background}}", "video_hard, distracting"),
+        ("svea, train_domain: distracting", "video_hard"),
+    ],
+)
+def test_a_caption_says_where_generated_training_and_test_images_meet(plan, method, flattered):
+    domains = "evaluate.domains=[train, color_hard, video_hard, distracting]"
+    [row] = plan("table1", f"methods=[Mine: {{extends: {method}}}]", domains).manifest.methods
+    found = re.findall("images and (.*) both show generated overlapping shapes", " ".join(row.notes))
+    assert "".join(found) == flattered
+
+
+def test_overlays_do_not_resemble_the_benchmarks_own_clips(plan, shared, monkeypatch):
+    monkeypatch.setenv("USRA_BENCH_ASSETS", str(shared / "dmcgb"))
+    [row] = plan("table1", "methods=[svea_overlay]", "assets=dmcgb", "partial_assets=true").manifest.methods
+    assert row.notes == ["overlays generated clutter, not photographs"]
 
 
 def test_shrunk_baselines_stay_distinct_but_for_pads_shared_run(plan):
