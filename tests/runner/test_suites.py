@@ -54,12 +54,12 @@ def test_only_new_work_runs(run, tmp_path, files):
 def test_a_run_is_the_same_alone_beside_others_and_evaluated_elsewhere(run, results_of, tmp_path):
     together = results_of(run("seeds=[0, 1]", jobs=2))
 
-    # One machine trains seed 0 and sends only its records and last snapshot. Another does seed 1.
+    # One machine trains seed 0 and sends no periodic snapshot. Another does seed 1.
     trainer, merged = tmp_path / "trainer", tmp_path / "merged"
     run(out=trainer, evaluate=False)
     assert not list(trainer.glob("runs/*/scores"))
     run("seeds=1", out=merged)
-    early = {path.name for path in trainer.glob("runs/*/snapshots/*")} - {"1200.pt"}
+    early = {path.name for path in trainer.glob("runs/*/snapshots/*")} - {"0.pt", "1200.pt"}
     shutil.copytree(trainer, merged, dirs_exist_ok=True, ignore=lambda _, names: early)
     apart = results_of(run("seeds=[0, 1]", out=merged))
     assert "1 done, 1 partial" in run.output

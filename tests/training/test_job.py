@@ -109,3 +109,13 @@ def test_one_changed_byte_of_a_tensor_file_is_noticed(tmp_path):
     path.write_bytes(damaged)
     with pytest.raises(DamagedFile, match=r"weights\.pt"):
         load_tensors(path)
+
+
+def test_the_code_swap_grid_shows_the_encoder_as_pretraining_left_it(make_run, registry, tmp_path):
+    pictures = []
+    for frames in (120, 400):
+        run, folder = make_run("usra", frames=frames), RunFolder(tmp_path / str(frames))
+        job = Job(run=run, final=[evaluation(run, registry)], curves=[], curve_points=1, media=True)
+        execute(job, folder, registry, device="cpu", threads=1)
+        pictures.append(folder.media_path("cycle.png").read_bytes())
+    assert pictures[0] == pictures[1]

@@ -16,7 +16,7 @@ from usra_bench.suite.jobs import Job
 from usra_bench.training import hardware
 from usra_bench.training.checkpoints import Checkpoints, load_encoder, save_tensors, snapshot
 from usra_bench.training.progress import Progress, Reporter, Stopped
-from usra_bench.training.scoring import Scorer
+from usra_bench.training.scoring import PRETRAINED, Scorer, pretraining_only
 from usra_bench.training.trainer import Trainer
 
 METRICS_LINES = 200
@@ -118,9 +118,11 @@ class Training:
         )
 
     def _tick(self) -> None:
-        trainer, start = self.trainer, monotonic()
+        trainer, stage, start = self.trainer, self.trainer.stage, monotonic()
         trainer.tick()
         self.seconds += monotonic() - start
+        if stage != trainer.stage == "learning" and pretraining_only(self.run.method):
+            save_tensors(snapshot(trainer.model), self.folder.snapshot_path(PRETRAINED))
         logged = self.log[-1].frames if self.log else 0
         if trainer.frames >= min(self.run.frames, logged + max(1000, self.run.frames // METRICS_LINES)):
             values = trainer.take_metrics()

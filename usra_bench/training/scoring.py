@@ -11,11 +11,24 @@ from usra_bench.store import RunFolder
 from usra_bench.store.atomic import atomic_write
 from usra_bench.store.records import Scores
 from usra_bench.suite.jobs import Evaluation, Job
+from usra_bench.suite.method import Method
 from usra_bench.training.checkpoints import load_snapshot
 from usra_bench.training.evaluation import evaluate, observe, record
 from usra_bench.training.media import loss_pictures, save_animation
 from usra_bench.training.policy import Policy
 from usra_bench.training.progress import Reporter
+
+PRETRAINED = 0
+"""The name of the snapshot at the end of pretraining."""
+
+
+def pretraining_only(method: Method) -> set[str]:
+    """The losses that stop after pretraining. Their heads fit the encoder only as it was then."""
+    pretrain, learn = (
+        {loss for update in phase.run for loss in method.updates[update].minimize}
+        for _, phase in method.phases
+    )
+    return pretrain - learn
 
 
 class Scorer:
@@ -58,12 +71,19 @@ class Scorer:
         wanted = [e for e in self.job.final if not path(f"{e.id}.gif").exists()]
         if not wanted:
             return
-        policy = self._load(run.frames)
         at_home = wanted[0].model_copy(update={"domain": run.method.train_domain, "adapt": None})
-        for name, picture in loss_pictures(policy, observe(policy, at_home, self.registry)).items():
-            with atomic_write(path(f"{name}.png")) as file:
-                picture.save(file, "PNG")
+        early = pretraining_only(run.method)
+        if self.folder.snapshot_path(PRETRAINED).exists():  # A copied run may hold its last snapshot alone.
+            self._draw(early, self._load(PRETRAINED), at_home)
+        policy = self._load(run.frames)
+        self._draw(set(run.method.losses) - early, policy, at_home)
         for evaluation in wanted:
             self.reporter.pulse()
             with atomic_write(path(f"{evaluation.id}.gif")) as file:
                 save_animation(record(policy, run, evaluation, self.registry), file)
+
+    def _draw(self, losses: set[str], policy: Policy, evaluation: Evaluation) -> None:
+        for name, picture in loss_pictures(policy, observe(policy, evaluation, self.registry)).items():
+            if name in losses:
+                with atomic_write(self.folder.media_path(f"{name}.png")) as file:
+                    picture.save(file, "PNG")
