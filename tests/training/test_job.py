@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ import torch
 from usra_bench.envs.environment import Environment
 from usra_bench.store import DamagedFile, RunFolder
 from usra_bench.suite.jobs import Evaluation, Job
+from usra_bench.training import checkpoints
 from usra_bench.training import evaluation as evaluating
 from usra_bench.training.checkpoints import load_tensors, save_tensors
 from usra_bench.training.episodes import environment_seed
@@ -38,6 +41,45 @@ def test_stopping_anywhere_or_evaluating_on_the_way_changes_nothing(make_run, re
     assert [line.values for line in whole.metrics()] == [line.values for line in pieces.metrics()]
     assert list(whole.scores("curve")) == [1200, 2400]
     assert not pieces.checkpoint_path.exists()
+
+
+def test_a_stop_between_freezing_the_encoder_and_acting_changes_nothing(make_run, registry, tmp_path):
+    run = make_run("lusr", frames=200, phases={"learn": {"updates": 4}})
+    job = Job(run=run, final=[], curves=[], curve_points=1)
+    whole, pieces = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "pieces")
+    execute(job, whole, registry, device="cpu", threads=1)
+    for ticks in (1 + 20 + 4 + 2, 5):  # Halfway through the opening updates, and after the first actions.
+        stop = iter([False] * (ticks - 1) + [True]).__next__
+        with pytest.raises(Stopped):
+            execute(job, pieces, registry, device="cpu", threads=1, should_stop=stop)
+    execute(job, pieces, registry, device="cpu", threads=1)
+    assert torch.equal(last_weights(whole, run), last_weights(pieces, run))
+
+
+def test_chunks_are_written_once_and_a_failed_one_spares_the_last_checkpoint(
+    make_run, registry, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(checkpoints, "CHUNK_BYTES", 10 * 24 * 24 * 3)
+    run = make_run("svea", frames=320, agent_steps_per_update=8)
+    job, pieces = Job(run=run, final=[], curves=[], curve_points=1), RunFolder(tmp_path / "pieces")
+    train = partial(execute, job, registry=registry, device="cpu", threads=1)
+    train(whole := RunFolder(tmp_path / "whole"))
+    with pytest.raises(Stopped):
+        train(pieces, should_stop=iter([False] * 14 + [True]).__next__)
+    saved = {path: path.stat().st_mtime_ns for path in pieces.checkpoint_path.iterdir()}
+
+    def fill_disk(value, path):
+        if path.name == "images-35.pt":
+            raise OSError("disk full")
+        save_tensors(value, path)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="disk full"):
+        patch.setattr(checkpoints, "save_tensors", fill_disk)
+        train(pieces)
+    now = {path: path.stat().st_mtime_ns for path in pieces.checkpoint_path.iterdir()}
+    assert {path.name for path, _ in now.items() - saved.items()} == {"images-15.pt", "images-25.pt"}
+    train(pieces)
+    assert torch.equal(last_weights(whole, run), last_weights(pieces, run))
 
 
 def test_another_seed_gives_another_run(make_trainer):

@@ -2,6 +2,7 @@
 
 import pickle
 import zipfile
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -54,25 +55,51 @@ def load_encoder(learner: Learner, path: Path) -> None:
 
 
 class Checkpoints:
-    """The replay's new rows go to new files, and then one state file that lists them replaces the last."""
+    """The replay's new rows go to new files, and then one state file that lists them replaces the last.
+
+    `counts` are the rows of each table that will never change.
+    """
 
     def __init__(self, folder: Path, replay: Replay) -> None:
         self.folder, self.replay = folder, replay
         self.state_path = folder / "state.pt"
         self.chunk_ends: dict[str, list[int]] = {name: [0] for name in replay.tables}
+        self._chunk_rows = {name: CHUNK_BYTES // max(1, t[0].nbytes) for name, t in replay.tables.items()}
+        self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
+
+    def close(self) -> None:
+        self._writer.shutdown()
+
+    def write_ahead(self, counts: dict[str, int]) -> None:
+        """Writes each chunk in the background as it fills, which leaves a checkpoint little to wait for."""
+        for name, rows in self._chunk_rows.items():
+            if counts[name] - self.chunk_ends[name][-1] >= rows:
+                self._write_chunk(name, counts[name])
+
+    def save(self, state: dict[str, Any], counts: dict[str, int]) -> None:
+        for name, ends in self.chunk_ends.items():
+            while ends[-1] < counts[name]:
+                self._write_chunk(name, counts[name])
+        self._wait()
+        save_tensors({"state": state, "chunk_ends": self.chunk_ends}, self.state_path)
+
+    def _write_chunk(self, name: str, count: int) -> None:
+        self._wait()
+        start = self.chunk_ends[name][-1]
+        end = min(count, start + self._chunk_rows[name])
+        # A copy, since saving a slice would save the whole table behind it.
+        rows = self.replay.tables[name][start:end].to("cpu", copy=True)
+        self._writing = self._writer.submit(save_tensors, rows, self._chunk_path(name, start))
+        self.chunk_ends[name].append(end)
+
+    def _wait(self) -> None:
+        """Raises what the last write raised."""
+        if self._writing:
+            self._writing.result()
 
     def _chunk_path(self, table: str, start: int) -> Path:
         return self.folder / f"{table}-{start}.pt"
-
-    def save(self, state: dict[str, Any]) -> None:
-        for name, table in self.replay.tables.items():
-            ends = self.chunk_ends[name]
-            while (start := ends[-1]) < self.replay.counts[name]:
-                end = min(self.replay.counts[name], start + CHUNK_BYTES // table[0].nbytes)
-                # A copy, since saving a slice would save the whole table behind it.
-                save_tensors(table[start:end].to("cpu", copy=True), self._chunk_path(name, start))
-                ends.append(end)
-        save_tensors({"state": state, "chunk_ends": self.chunk_ends}, self.state_path)
 
     def load(self) -> dict[str, Any] | None:
         """Refills the replay, and returns the state last saved."""

@@ -94,7 +94,7 @@ class Training:
             self.log = [Metrics(**line) for line in state["log"]]
             self.seconds, self.due = state["seconds"], state["due"]
         elif self.run.encoder_from:
-            donor = RunFolder(folder.path.with_name(self.run.encoder_from))
+            donor = folder.sibling(self.run.encoder_from)
             load_encoder(trainer.learner, donor.snapshot_path(self.run.frames))
 
     def finish(self, checkpoint_seconds: float) -> None:
@@ -109,10 +109,13 @@ class Training:
                 if monotonic() - saved > checkpoint_seconds:
                     self._checkpoint()
                     saved = monotonic()
+                self.checkpoints.write_ahead(trainer.settled_rows())
                 self._tick()
         except Stopped:
             self._checkpoint()
             raise
+        finally:
+            self.checkpoints.close()
         self.folder.write_trained(
             Trained(frames=self.run.frames, updates=trainer.updates, seconds=self.seconds)
         )
@@ -144,6 +147,5 @@ class Training:
     def _checkpoint(self) -> None:
         self.trainer.check_finite()
         log = [line.model_dump() for line in self.log]
-        self.checkpoints.save(
-            {"trainer": self.trainer.state_dict(), "log": log, "seconds": self.seconds, "due": self.due}
-        )
+        state = {"trainer": self.trainer.state_dict(), "log": log, "seconds": self.seconds, "due": self.due}
+        self.checkpoints.save(state, self.trainer.settled_rows())

@@ -157,6 +157,11 @@ class Trainer:
         returns, self.counters.returns = self.counters.returns, []
         return ({"return": fmean(returns)} if returns else {}) | self.learner.take_metrics()
 
+    def settled_rows(self) -> dict[str, int]:
+        """The rows of each replay table that are final. The first action encodes its observations again,
+        which rounds differently, so until then a resumed run computes the features afresh."""
+        return self.replay.counts | ({} if self.counters.acting_steps else {"features": 0})
+
     def state_dict(self) -> dict[str, Any]:
         """Everything but the replay."""
         return {
