@@ -128,14 +128,21 @@ def test_notes_of_nested_components_and_of_training_data_reach_the_row(plan):
     [
         ("scale: {image_size: 84, encoder: {layers: 11}}", None),
         ("methods: {Ablated: {extends: svea, batch_size: 8}}", None),
-        ("train: {frames: 20k}", "20,000 frames instead of 2,000,000"),
+        ("train: {frames: 20k}", "20k frames instead of 2M"),
         ("methods: {svea: {image_size: 64}}", "64 px images"),
         (
             "scale: {n_step: 3, batch_size: 64, agent: {hidden: 256}, image_size: 42, encoder: small}",
-            "42 px images, encoder small, agent hidden 256, batch 64, 3-step returns",
+            "42 px images; small encoder; agent with hidden 256; batch 64; 3-step returns",
         ),
-        ("scale: {encoder: {channels: [8, 8], type: small}}", "encoder small, encoder channels 8/8"),
-        ("scale: {batch_size: 64}\nmethods: {usra: {batch_size: 32}}", "batch 64 or 32"),
+        ("scale: {encoder: {channels: [8, 8], type: small}}", "small encoder with channels 8/8"),
+        ("scale: {batch_size: 64}\nmethods: {usra: {batch_size: 32}}", "batch 64 (32 for usra)"),
+        ("scale: {batch_size: 64}\nmethods: {usra: {batch_size: 256}}", "batch 64 (256 for usra)"),
+        ("scale: {batch_size: 64}\nmethods: {USRA: {n_step: 2}}", "batch 64; further changes to USRA"),
+        ("scale: {batch_size: 64}\nmethods: {Longer: {extends: usra, n_step: 2}}", "batch 64"),
+        ("scale: {updates: {targets: {average: {critic.heads: 0.5}}}}", "target rate 0.5 for critic.heads"),
+        ("scale: {losses: {cycle: {batch_size: 4}}, render_margin: 8}", None),
+        ("scale: {losses: {cycle: {batch_size: 4}}}\nmethods: [svea, usra]", "cycle loss with batch size 4"),
+        ("scale: {phases: {pretrain: {updates: 5}}}\nmethods: [svea, usra]", "5 pretraining updates"),
     ],
 )
 def test_the_scale_is_described_from_the_resolved_values(plan, lines, words):

@@ -13,7 +13,8 @@ from usra_bench.suite.merging import merge, without_deleted
 from usra_bench.suite.method import Method
 from usra_bench.suite.methods import MethodFiles, resolve_method
 from usra_bench.suite.origins import LocatedError, Origin, Text, locating, origin_of, text
-from usra_bench.suite.scale import absent, describe, scaled
+from usra_bench.suite.scale import absent, scaled
+from usra_bench.suite.scale_words import Compared, describe
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +65,18 @@ class Rows:
         return self._by_label[canonical(name)]
 
     def scale_in_words(self) -> str | None:
-        full: dict[str, Method | None] = {}
+        full: dict[str, dict[str, Any]] = {}
         for document in self._extended.values():
             if repr(document) not in full:
-                full[repr(document)] = None
+                full[repr(document)] = {}
                 with suppress(InputError):  # A file that is only meant to be extended may not stand alone.
-                    full[repr(document)] = resolve_method(self._registry, document)
-        pairs = [(row.method, full[repr(document)]) for row, document in self._extended.items()]
-        return describe(self._scale, self._suite.settings.train.frames, pairs)
+                    full[repr(document)] = resolve_method(self._registry, document).model_dump()
+        names = set(map(_letters, self._registry.names("method")))
+        rows = [
+            Compared(row.label, row.method.model_dump(), full[repr(document)], _letters(row.label) in names)
+            for row, document in self._extended.items()
+        ]
+        return describe(self._scale, self._suite.settings.train.frames, rows)
 
     def _row(self, label: Text, definition: dict[str, Any], point: grids.Point) -> Row:
         layers = [grids.without_grid(definition), *point.changes]
@@ -107,3 +112,8 @@ class Rows:
                 unused &= absent(document, self._scale)
         for key in sorted(unused):
             raise InputError(f"no method has {key[1]!r} among its {key[0]}", ("scale", *key))
+
+
+def _letters(name: str) -> str:
+    """The same for the label DrQ-v2 and the method drqv2."""
+    return "".join(filter(str.isalnum, name.lower()))

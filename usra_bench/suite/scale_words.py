@@ -1,0 +1,121 @@
+"""The words in which a table owns up to its suite's reduced scale."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from usra_bench.errors import KeyPath
+from usra_bench.suite.grids import in_words
+from usra_bench.suite.method import Method
+from usra_bench.suite.scale import at
+from usra_bench.wording import listed, short
+
+FULL_FRAMES = 2_000_000
+"""The budget of the USRA paper, and of DMControl-GB on most tasks."""
+
+_SIZES = (("image_size",), ("batch_size",))
+_PHRASES: dict[KeyPath, str] = {
+    ("image_size",): "{} px images",
+    ("render_margin",): "a crop margin of {} px",
+    ("stacked_images",): "{} stacked images",
+    ("batch_size",): "batch {}",
+    ("n_step",): "{}-step returns",
+    ("environments",): "{} environments",
+    ("random_agent_steps",): "{} random agent steps",
+    ("agent_steps_per_update",): "one update per {} agent steps",
+    ("phases", "pretrain", "updates"): "{} pretraining updates",
+}
+_MEMBERS = {"losses": "loss", "updates": "update", "phases": "phase"}
+
+
+class Compared(NamedTuple):
+    label: str
+    settings: dict[str, Any]
+    full: dict[str, Any]
+    """The settings of the method that it extends."""
+    is_namesake: bool
+    """Its label is a method's name, so a reader takes it for that method."""
+
+    def differs(self, key: KeyPath) -> bool:
+        return at(self.settings, key) != at(self.full, key)
+
+
+def describe(scale: dict[str, Any], frames: int, rows: Sequence[Compared]) -> str | None:
+    """How the rows fall short of the full configuration, or None if they do not."""
+    # A size that every method overrides is a scale too. One that some do is an experiment.
+    keys = {key for key in _SIZES if all(row.differs(key) for row in rows)}
+    keys |= {key for key in _leaves(scale) if any(row.differs(key) for row in rows)}
+    fields = list(Method.model_fields)
+    groups: dict[KeyPath, list[KeyPath]] = defaultdict(list)
+    for key in sorted(keys, key=lambda key: (fields.index(str(key[0])), key)):
+        groups[_subject(key)].append(key)
+
+    phrases = [f"{short(frames)} frames instead of {short(FULL_FRAMES)}"] if frames < FULL_FRAMES else []
+    phrases += [_phrase(subject, members, rows) for subject, members in groups.items()]
+    if phrases and (further := [row.label for row in rows if row.is_namesake and _goes_further(row, keys)]):
+        phrases.append(f"further changes to {listed(further, 4, ' and ')}")
+    return "; ".join(phrases) or None
+
+
+def _subject(key: KeyPath) -> KeyPath:
+    """The keys of one component, update or phase share a phrase."""
+    return key if key in _PHRASES or _is_target_rate(key) else key[: 2 if key[0] in _MEMBERS else 1]
+
+
+def _is_target_rate(key: KeyPath) -> bool:
+    return key[0] == "updates" and key[2:-1] == ("average",)
+
+
+def _phrase(subject: KeyPath, keys: list[KeyPath], rows: Sequence[Compared]) -> str:
+    if subject in _PHRASES:
+        return _stated(_PHRASES[subject], subject, rows)
+    if _is_target_rate(subject):
+        return _stated("target rate {}", subject, rows) + f" for {subject[-1]}"
+    name = _spaced(subject if len(subject) == 1 else (subject[1], _MEMBERS[str(subject[0])]))
+    own = [key for key in keys if key in (subject, (*subject, "type"))]
+    if own:
+        is_component = any(at(row.settings, (*subject, "type")) for row in rows)
+        name = _stated(f"{{}} {name}" if is_component else f"{name} {{}}", own[0], rows)
+    options = [_stated(_spaced(key[len(subject) :]) + " {}", key, rows) for key in keys if key not in own]
+    return f"{name} with {', '.join(options)}" if options else name
+
+
+def _stated(pattern: str, key: KeyPath, rows: Sequence[Compared]) -> str:
+    """The commonest value among the rows that have this setting, and then who has another."""
+    labels = defaultdict(list)
+    for row in rows:
+        if (value := at(row.settings, key)) or row.differs(key):
+            labels[_shown(value)].append(row.label)
+    usual = max(labels, key=lambda value: len(labels[value]))
+    others = [f"{value} for {listed(names, 3, ' and ')}" for value, names in labels.items() if value != usual]
+    return pattern.replace("{}", usual) + (f" ({listed(others, 4, '; ')})" if others else "")
+
+
+def _goes_further(row: Compared, described: set[KeyPath]) -> bool:
+    covered = {key[:-1] if key[-1] == "type" else key for key in described}
+    return any(
+        row.differs(key) and not any(key[:length] in covered for length in range(len(key) + 1))
+        for key in (*_leaves(row.settings), *_leaves(row.full))
+    )
+
+
+def _leaves(data: Any, key: KeyPath = ()) -> Iterator[KeyPath]:
+    if isinstance(data, dict):
+        for name, value in data.items():
+            yield from _leaves(value, (*key, name))
+    else:
+        yield key
+
+
+def _spaced(key: KeyPath) -> str:
+    return " ".join(str(step).replace("_", " ") for step in key if step != "type")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return "/".join(map(_shown, value))
+    if isinstance(value, dict) and "type" in value:
+        return value["type"]
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return f"{value:,}" if isinstance(value, int) else in_words(value)
