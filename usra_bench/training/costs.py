@@ -17,7 +17,9 @@ from usra_bench.training.model import Model
 from usra_bench.training.replay import Replay, fits_on, layout, replay_layout, size_in_bytes
 
 # Typical figures, for estimates only. `usra-bench speed` measures a machine.
-FLOPS = {"cpu": 60e9, "cpu with bfloat16": 150e9, "cuda": 100e12}
+FLOPS = {"cpu": 180e9, "cpu with bfloat16": 400e9, "cuda": 100e12}
+# Small networks spend most of a CPU's time between the products, in passes over activations and weights.
+BYTE_SECONDS = {"cpu": 1e-9, "cuda": 0.0}
 UPDATE_OVERHEAD_SECONDS = {"cpu": 4e-3, "cuda": 0.6e-3}
 FRAME_SECONDS, PIXEL_SECONDS = 0.1e-3, 0.06e-6
 PROCESS_BYTES = {"cpu": 1 * 2**30, "cuda": 4 * 2**30}
@@ -35,8 +37,12 @@ class Cost(NamedTuple):
 class Work(NamedTuple):
     update_flops: dict[str, float]
     """For each phase, averaged over its cadence."""
+    update_bytes: dict[str, float]
+    """Likewise, what is kept for the backward passes."""
     act_flops: float
     weight_bytes: int
+    buffer_bytes: int
+    """Such as an overlay's bank of pictures."""
     activation_bytes: int
     cached_features: int
 
@@ -66,7 +72,7 @@ def _rehearse(method: Method, registry: Registry, action_size: int, device: torc
     for name, table in replay.tables.items():
         replay.append(name, torch.zeros_like(table))
     learner = Learner(model, replay, Accelerator(model, device, lambda _: None))
-    flops, saved = {}, [0]
+    flops, kept, saved = {}, {}, [0]
 
     def count_saved(tensor: torch.Tensor) -> torch.Tensor:
         saved[-1] += tensor.nbytes
@@ -74,7 +80,7 @@ def _rehearse(method: Method, registry: Registry, action_size: int, device: torc
 
     for name, phase in method.phases:
         learner.enter(name)
-        batch, flops[name] = learner.sample(), 0.0
+        batch, flops[name], kept[name] = learner.sample(), 0.0, 0.0
         for update in (method.updates[key] for key in phase.run):
             for loss in sorted(update.minimize):
                 saved.append(0)
@@ -86,14 +92,16 @@ def _rehearse(method: Method, registry: Registry, action_size: int, device: torc
                         learner.backward(loss, 1.0, batch)
                     except InputError as error:
                         raise InputError(str(error), ("losses", loss, *error.key)) from error
-                flops[name] += counter.get_total_flops() / (update.every if name == "learn" else 1)
+                every = update.every if name == "learn" else 1
+                flops[name] += counter.get_total_flops() / every
+                kept[name] += saved[-1] / every
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         images = torch.zeros(
             1, 3 * method.stacked_images, method.image_size, method.image_size, device=device
         )
         model.eval().networks.agent.act(model.networks.encode(images), explore=True)
-    weights = sum(parameter.nbytes for parameter in model.parameters())
-    return Work(flops, counter.get_total_flops(), weights, max(saved), cached_features(model))
+    weights, buffers = (sum(t.nbytes for t in tensors) for tensors in (model.parameters(), model.buffers()))
+    return Work(flops, kept, counter.get_total_flops(), weights, buffers, max(saved), cached_features(model))
 
 
 def estimate(job: Job, registry: Registry, device: str) -> Cost:
@@ -110,11 +118,13 @@ def estimate(job: Job, registry: Registry, device: str) -> Cost:
         "pretrain": method.phases.pretrain.updates,
         "learn": method.phases.learn.updates + acting / method.agent_steps_per_update,
     }
-    updating = sum(
-        n * (work.update_flops[p] / rate + UPDATE_OVERHEAD_SECONDS[where.type]) for p, n in updates.items()
-    )
+    seconds = {
+        phase: flops / rate + work.update_bytes[phase] * BYTE_SECONDS[where.type]
+        for phase, flops in work.update_flops.items()
+    }
+    updating = sum(n * (seconds[phase] + UPDATE_OVERHEAD_SECONDS[where.type]) for phase, n in updates.items())
     simulating = agent_steps * agent_step
-    adapting = work.update_flops["learn"] / rate / method.batch_size  # For each row of a test-time batch.
+    adapting = seconds["learn"] / method.batch_size  # For each row of a test-time batch.
     evaluating = sum(
         e.episodes
         * EPISODE_FRAMES
@@ -125,8 +135,8 @@ def estimate(job: Job, registry: Registry, device: str) -> Cost:
 
     tables = replay_layout(run, work.cached_features)
     replay = size_in_bytes(tables)
-    # Beside the weights are their targets, their gradients and Adam's moments.
-    networks = 6 * work.weight_bytes + 2 * work.activation_bytes
+    # Beside the weights are their targets, gradients and Adam's moments. Evaluation has its own buffers.
+    networks = 6 * work.weight_bytes + 2 * (work.activation_bytes + work.buffer_bytes)
     disk = replay + (SNAPSHOTS + 8) * work.weight_bytes
     if where.type == "cpu":
         return Cost(PROCESS_BYTES["cpu"] + replay + networks, 0, disk, updating + simulating, evaluating)
