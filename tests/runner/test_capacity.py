@@ -12,7 +12,7 @@ GB = 10**9
 
 
 def machine(cores=8, memory=100 * GB, disk=100 * GB, jobs=None, **gpus):
-    return Capacity(Hardware(cores, memory, gpus), disk, jobs)
+    return Capacity(Hardware(cores, memory, gpus, memory), disk, jobs)
 
 
 def fill(capacity, tasks):
@@ -84,9 +84,20 @@ def test_long_work_on_a_cpu_points_to_the_smaller_suites(make_task):
     assert "quickstart" not in on_gpu
 
 
-@pytest.mark.parametrize(("cores", "runs", "threads"), [(2, 9, 1), (2, 2, 1), (2, 1, 2), (16, 3, 5)])
-def test_threads_follow_the_size_of_the_suite(cores, runs, threads):
-    assert Hardware(cores, 0, {}).default_threads(runs) == threads
+@pytest.mark.parametrize(
+    ("cores", "sizes", "threads"),
+    [
+        (2, [1] * 9, 1),
+        (2, [1], 2),
+        (16, [1] * 3, 5),
+        (2, [12] * 15, 2),
+        (16, [12, 12, 5, 1], 5),
+        (2, [99], 2),
+    ],
+)
+def test_the_cores_are_shared_among_the_runs_that_the_machine_holds(cores, sizes, threads):
+    for free in (0, 24):
+        assert Hardware(cores, free, {}, installed=24).default_threads(sizes) == threads
 
 
 @pytest.mark.parametrize(
@@ -109,7 +120,7 @@ def test_affinity_and_cgroup_limits_count(tmp_path, monkeypatch, own, limits, co
     monkeypatch.setattr(hardware, "CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(hardware, "OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)), raising=False)
-    assert Hardware.find({}) == Hardware(cores, memory, {})
+    assert Hardware.find({}) == Hardware(cores, memory, {}, memory)
 
 
 def test_the_device_option_selects_among_the_visible_gpus(monkeypatch):

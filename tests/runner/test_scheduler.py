@@ -22,7 +22,7 @@ from usra_bench.runner.tasks import Setup
 from usra_bench.training.progress import Progress
 
 PRELOAD = ("scripted_training", "usra_bench.runner.worker", "usra_bench.registry")
-CAPACITY = Capacity(Hardware(cores=2, memory=100, gpus={}), disk=100)
+CAPACITY = Capacity(Hardware(cores=2, memory=100, gpus={}, installed=100), disk=100)
 
 
 @pytest.fixture

@@ -157,7 +157,7 @@ def test_damaged_files_are_named_and_scores_computed_again(run, results_of):
 
 
 def test_a_replay_too_large_for_memory_is_refused_before_anything_is_written(run, monkeypatch, tmp_path):
-    monkeypatch.setattr(Hardware, "find", lambda gpus: Hardware(2, 8 * 10**9, gpus))
+    monkeypatch.setattr(Hardware, "find", lambda gpus: Hardware(2, 8 * 10**9, gpus, 8 * 10**9))
     with pytest.raises(InputError, match=r"needs 1\d\.\d GB of memory and 8.0 GB is available(.|\n)*Roughly"):
         run("train.frames=2M", "scale.image_size=84")
     assert not (tmp_path / "out").exists()

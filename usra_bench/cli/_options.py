@@ -49,7 +49,7 @@ threads = click.option(
     "--threads",
     type=click.IntRange(1, 1024),
     metavar="N",
-    help="Threads for each new run.  [default: cores / the suite's runs, at least 1]",
+    help="Threads for each new run.  [default: the cores / as many of the suite's runs as memory holds]",
 )
 
 evaluate = click.option(

@@ -49,9 +49,8 @@ def command(
     for problem in planner.registry.problems:
         click.echo(f"Warning: {problem}", err=True)
     hardware = Hardware.find(find_gpus(device))
-    tasks = planner.tasks(
-        store, hardware.device, threads or hardware.default_threads(len(planner.plan.jobs)), evaluate
-    )
+    threads = threads or hardware.default_threads(planner.host_bytes(hardware.device))
+    tasks = planner.tasks(store, hardware.device, threads, evaluate)
     by_run = {task.job.run.id: task for task in tasks}
     rows = [(cell.method, by_run[cell.run]) for cell in planner.plan.manifest.cells]
     listed = {task for _, task in rows}

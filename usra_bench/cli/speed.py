@@ -43,37 +43,42 @@ def command(
     Training is timed end to end, with acting and the simulator. Evaluation plays the suite's own
     domains and episodes with an untrained policy. Nothing is written.
     """
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
+    from usra_bench.runner.forkserver import ForkServer
     from usra_bench.runner.hardware import Hardware, find_gpus
     from usra_bench.runner.planning import Planner
 
     plan = Planner.load(suite, overrides, plugins).plan
     hardware = Hardware.find(find_gpus(device))
+    settings = hardware.device, threads or hardware.default_threads([0]), seconds
+    runs = {(cell.method, cell.task): cell.run for cell in plan.manifest.cells}
     rows = []
-    for (method, task), run in {(cell.method, cell.task): cell.run for cell in plan.manifest.cells}.items():
-        click.echo(f"Timing {method} on {task}", err=True)
-        job = plan.jobs[run] if evaluate else plan.jobs[run].model_copy(update={"final": []})
-        settings = hardware.device, threads or hardware.default_threads(1), seconds
-        # A fresh process for each, so that peak memory and start-up are its own.
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            rows.append(
-                {"method": method, "task": task} | pool.submit(_measure, job, plugins, *settings).result()
-            )
+    # A fresh process for each, set up as a run's is, so that peak memory and start-up are its own.
+    with ForkServer(preload=()) as server:
+        for (method, task), run in runs.items():
+            click.echo(f"Timing {method} on {task}", err=True)
+            job = plan.jobs[run] if evaluate else plan.jobs[run].model_copy(update={"final": []})
+            try:
+                rows.append({"method": method, "task": task} | server.call(_measure, job, plugins, *settings))
+            except (RuntimeError, EOFError) as error:
+                click.echo(f"{method} failed: {str(error) or 'its process died'}", err=True)
     if as_json:
         click.echo(json.dumps(rows, indent=2))
-    else:
+    elif rows:
         _print(rows)
+    if len(rows) < len(runs):
+        raise SystemExit(1)
 
 
 def _measure(
     job: "Job", plugins: Sequence[Path], device: str, threads: int, seconds: float
 ) -> dict[str, Any]:
-    from usra_bench.registry import Registry
+    from usra_bench.registry import Registry, describe_fault
     from usra_bench.training.speed import measure
 
-    return measure(job, Registry.discover(plugins), device, threads, seconds)
+    try:
+        return measure(job, Registry.discover(plugins), device, threads, seconds)
+    except Exception as error:  # Its traceback cannot leave this process.
+        raise RuntimeError(describe_fault(error)) from None
 
 
 def _print(rows: Sequence[dict[str, Any]]) -> None:
@@ -111,9 +116,9 @@ def _print(rows: Sequence[dict[str, Any]]) -> None:
         console.print(table)
     first = rows[0]
     console.print(
-        f"On {first['device']} with {counted(first['threads'], 'thread')}, in {first['precision']}. Times are "
-        "for one update of the learning phase, and for one agent step's action and simulation with its image. "
-        "Peak memory is the device's, less the replay, which is given at the end of the suite's budget."
+        f"On {first['device']} with {counted(first['threads'], 'thread')}, in {first['precision']}. "
+        "Times are for one update of the learning phase, and for one agent step's action and simulation with "
+        "its image. Peak memory is the device's, less the replay, which is given at the end of the budget."
     )
     for row in rows:
         for notice in row["notices"]:

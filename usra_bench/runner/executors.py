@@ -29,7 +29,7 @@ class Executor(Protocol):
     def device(self) -> str:
         """The device to estimate costs for."""
 
-    def default_threads(self, runs: int) -> int: ...
+    def default_threads(self, run_bytes: Sequence[int]) -> int: ...
 
     def admit(self, tasks: Sequence[Task]) -> list[str]:
         """Raises InputError if the tasks cannot run. Returns what the user should know first."""
@@ -54,8 +54,8 @@ class Local:
     def device(self) -> str:
         return self.hardware.device
 
-    def default_threads(self, runs: int) -> int:
-        return self.hardware.default_threads(runs)
+    def default_threads(self, run_bytes: Sequence[int]) -> int:
+        return self.hardware.default_threads(run_bytes)
 
     def admit(self, tasks: Sequence[Task]) -> list[str]:
         self.capacity = Capacity.of(self.hardware, self.store.path, tasks, self.jobs)
@@ -82,7 +82,7 @@ class Cluster:
     def device(self) -> str:
         return self.resources.device
 
-    def default_threads(self, runs: int) -> int:
+    def default_threads(self, run_bytes: Sequence[int]) -> int:
         return self.resources.options.cpus or 1
 
     def admit(self, tasks: Sequence[Task]) -> list[str]:

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,8 @@ CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 GPU_THREADS = 4
 """Beside a GPU the host only simulates and gathers batches, which more threads do not speed up."""
+USUALLY_FREE = 0.85
+"""The share of a machine's memory that its runs can count on."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Hardware:
     """Bytes that can be had now."""
     gpus: dict[str, int]
     """Device name to its free bytes. Empty when runs go on the CPU."""
+    installed: int
+    """Bytes in all, whoever holds them now."""
 
     @classmethod
     def find(cls, gpus: dict[str, int]) -> "Hardware":
@@ -36,16 +41,24 @@ class Hardware:
             for name in ("memory.max", "memory.limit_in_bytes")
             for (limit,) in _cgroup_limits("memory", name)
         ]
-        return cls(min([affinity, *quotas]), min([psutil.virtual_memory().available, *limits]), gpus)
+        memory = psutil.virtual_memory()
+        return cls(
+            min([affinity, *quotas]), min([memory.available, *limits]), gpus, min([memory.total, *limits])
+        )
 
     @property
     def device(self) -> str:
         """The roomiest device, which stands for them all in estimates."""
         return max(self.gpus, key=self.gpus.__getitem__, default="cpu")
 
-    def default_threads(self, runs: int) -> int:
-        """Thread count changes float32 sums, so it follows the suite's size and not what is left to do."""
-        threads = max(1, self.cores // runs)
+    def default_threads(self, run_bytes: Sequence[int]) -> int:
+        """The cores, shared among as many runs of these sizes as the memory holds.
+
+        Thread count changes float32 sums, so it follows the whole suite and the whole machine, and not what
+        is left to do or free today.
+        """
+        together = sum(total <= USUALLY_FREE * self.installed for total in accumulate(sorted(run_bytes)))
+        threads = max(1, self.cores // max(1, together))
         return min(threads, GPU_THREADS) if self.gpus else threads
 
 

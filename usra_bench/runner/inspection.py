@@ -21,10 +21,8 @@ class Inspection:
         self._registry = registry
 
     def domain_data(self, domain: Spec, assets: AssetChoice) -> tuple[str, str]:
-        from usra_bench.envs.environment import domain_data
-
-        with _building("the domain"):
-            return domain_data(self._registry, domain, assets)
+        with _building("the domain"):  # With no environment, which spares a plan MuJoCo's import.
+            return self._registry.build("domain", domain, assets=assets).data()
 
     def check_method(self, method: Method, task: str) -> None:
         from usra_bench.training import costs

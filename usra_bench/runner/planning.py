@@ -1,8 +1,9 @@
 """From a suite to its tasks: what each run still lacks, and what that will take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from usra_bench.registry import Registry
 from usra_bench.runner.completion import Remaining, remaining
@@ -12,6 +13,9 @@ from usra_bench.store import Store
 from usra_bench.suite.expansion import Plan, expand
 from usra_bench.suite.jobs import Job
 from usra_bench.suite.loading import load_suite
+
+if TYPE_CHECKING:
+    from usra_bench.training.costs import Cost
 
 DONOR = "(encoder donor)"
 """In place of a label, for a run that is in no table and is trained only for others to start from."""
@@ -23,12 +27,17 @@ THREAD_SCALING = 0.7
 class Planner:
     plan: Plan
     registry: Registry
+    _known: dict[tuple, tuple["Cost", "Cost"]] = field(default_factory=dict)
 
     @classmethod
     def load(cls, suite: str, overrides: Sequence[str], plugins: Sequence[Path]) -> "Planner":
         loaded = load_suite(suite, overrides)
         registry = Registry.discover(plugins)
         return cls(expand(loaded, registry, Inspection(registry)), registry)
+
+    def host_bytes(self, device: str) -> list[int]:
+        """The memory that each run takes to train, finished or not."""
+        return [self._costs(job, device)[0].host_bytes for job in self.plan.jobs.values()]
 
     def tasks(self, store: Store, device: str, threads: int, evaluate: bool = True) -> list[Task]:
         """One for each run, finished or not."""
@@ -49,15 +58,22 @@ class Planner:
             )
         return tasks
 
+    def _costs(self, job: Job, device: str) -> tuple["Cost", "Cost"]:
+        """Of the whole job, and of the job with no budget and so no replay, which leaves what evaluation
+        needs and what a finished run keeps."""
+        # A row's seeds share one Method object, and their costs.
+        key = id(job.run.method), job.run.task, device, *(each.id for each in job.final + job.curves)
+        if key not in self._known:
+            from usra_bench.training.costs import estimate
+
+            lean = job.model_copy(update={"run": job.run.model_copy(update={"frames": 1})})
+            self._known[key] = estimate(job, self.registry, device), estimate(lean, self.registry, device)
+        return self._known[key]
+
     def _needs(self, job: Job, left: Remaining, device: str, threads: int) -> Needs:
         if left.state == "done":
             return Needs()
-        from usra_bench.training.costs import estimate
-
-        whole = estimate(job, self.registry, device)
-        # With no budget there is no replay, which leaves what evaluation needs and what a finished run keeps.
-        no_budget = job.model_copy(update={"run": job.run.model_copy(update={"frames": 1})})
-        lean = estimate(no_budget, self.registry, device)
+        whole, lean = self._costs(job, device)
         seconds = whole.train_seconds * left.training_share + whole.evaluate_seconds * left.evaluation_share
         if device == "cpu":
             seconds /= threads**THREAD_SCALING

@@ -70,7 +70,7 @@ def run_suite(
         for problem in planner.registry.problems:
             console.print(Text(f"Warning: {problem}", "yellow"), soft_wrap=True)
         manifest = planner.plan.manifest
-        threads = threads or executor.default_threads(len(planner.plan.jobs))
+        threads = threads or executor.default_threads(planner.host_bytes(executor.device))
         everything = planner.tasks(store, executor.device, threads, evaluate)
         tasks = in_starting_order([task for task in everything if task.left.state != "done"])
         remarks = executor.admit(tasks) if tasks else []

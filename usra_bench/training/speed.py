@@ -4,6 +4,7 @@ import resource
 import sys
 from collections.abc import Callable
 from itertools import count
+from math import lcm
 from time import perf_counter
 from typing import Any
 
@@ -22,6 +23,8 @@ from usra_bench.training.trainer import Trainer
 
 RANDOM_AGENT_STEPS = 1000
 """At most. They are not timed."""
+AGENT_STEPS = 125_000
+"""What the replay has room for. Timing ends early if it fills."""
 
 
 def measure(job: Job, registry: Registry, device: str, threads: int, seconds: float) -> dict[str, Any]:
@@ -34,9 +37,10 @@ def measure(job: Job, registry: Registry, device: str, threads: int, seconds: fl
         "random_agent_steps": min(method.random_agent_steps, RANDOM_AGENT_STEPS),
         "phases": method.phases.model_copy(update=phases),
     }
-    run = job.run.model_copy(update={"method": method.model_copy(update=brief), "frames": 500_000})
+    budget = AGENT_STEPS * job.run.action_repeat
+    run = job.run.model_copy(update={"method": method.model_copy(update=brief), "frames": budget})
     # Timing covers whole rounds of the cadence, so that costly and cheap updates keep their shares.
-    round_updates = int(np.lcm.reduce([method.updates[name].every for name in method.phases.learn.run]))
+    round_updates = lcm(*(method.updates[name].every for name in method.phases.learn.run))
     warm_ups = WARM_UP_CALLS + 1 if where.type == "cuda" else 1
 
     def mean_seconds(call: Callable[[], object], warm_up: int = warm_ups, multiple: int = 1) -> float:
@@ -51,14 +55,14 @@ def measure(job: Job, registry: Registry, device: str, threads: int, seconds: fl
 
     def train_one_round() -> None:
         goal = trainer.updates + round_updates
-        while trainer.updates < goal:
+        while trainer.updates < goal and trainer.frames < budget:
             trainer.tick()
 
     for _ in range(warm_ups):
         train_one_round()
     ready = perf_counter()
     frames = trainer.frames
-    mean_seconds(train_one_round, 0)
+    _mean_seconds(train_one_round, where, seconds, 0, 1, lambda: trainer.frames < budget)
     frames_per_second = (trainer.frames - frames) / (perf_counter() - ready)
     indices = count()
     update = mean_seconds(lambda: trainer.learner.update(next(indices)), 0, round_updates)
@@ -104,14 +108,19 @@ def _gpu_bytes(trainer: Trainer) -> int:
 
 
 def _mean_seconds(
-    call: Callable[[], object], device: torch.device, seconds: float, warm_up: int, multiple: int
+    call: Callable[[], object],
+    device: torch.device,
+    seconds: float,
+    warm_up: int,
+    multiple: int,
+    has_room: Callable[[], bool] = lambda: True,
 ) -> float:
     synchronize = torch.cuda.synchronize if device.type == "cuda" else lambda: None
     for _ in range(warm_up):
         call()
     synchronize()
     start, calls = perf_counter(), 0
-    while not calls or calls % multiple or perf_counter() - start < seconds:
+    while not calls or calls % multiple or (perf_counter() - start < seconds and has_room()):
         call()
         calls += 1
     synchronize()
