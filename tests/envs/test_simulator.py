@@ -62,6 +62,19 @@ def test_states_and_rewards_are_stock_whatever_ran_before(task):
     assert "get_termination" not in {name for kind in type(stock.task).__mro__[:-3] for name in vars(kind)}
 
 
+@pytest.mark.parametrize(
+    ("task", "camera"), [("walker-walk", 0), ("quadruped-walk", 2), ("quadruped-fetch", 2)]
+)
+def test_camera_0_is_the_one_that_the_field_uses(task, camera):
+    ours, stock = Simulator(task), load_stock(task, 3)
+    ours.reset(3)
+    stock.reset()
+    for field in ("cam_xpos", "cam_xmat"):
+        np.testing.assert_array_equal(
+            *(getattr(s.physics.data, field)[i] for s, i in ((ours, 0), (stock, camera)))
+        )
+
+
 @pytest.mark.parametrize("task", QUICK_REWARDS)
 def test_quick_rewards_are_stock_in_states_that_random_actions_do_not_reach(task):
     stock, random = load_stock(task, 0), np.random.default_rng(0)

@@ -36,4 +36,10 @@ def load(task: str) -> Environment:
     """The task with a tiny sky texture: the stock one costs 11 MB and 70 ms. Renderers paint their own."""
     assets = suite.common.ASSETS
     with patch.dict(assets, {_SKY: assets[_SKY].replace(b'"800"', b'"8"')}):
-        return suite.load(*task.split("-"))
+        environment = suite.load(*task.split("-"))
+    if task.startswith("quadruped"):
+        # Its camera 0 is 17 m away. DrQ-v2, DMC-GB2 and the Distracting Control Suite all use camera 2.
+        model = environment.physics.model.ptr
+        for array in (getattr(model, name) for name in dir(model) if name.startswith("cam_")):
+            array[0] = array[2]
+    return environment
