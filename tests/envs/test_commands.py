@@ -127,3 +127,20 @@ def test_a_trained_run_plays_in_each_domain(run, tmp_path):
     run("preview", "episodes", "tiny.yaml", "--domain", "train", "--domain", "red", "-o", "a.png")
     assert tile("a.png", 0).std(axis=(0, 1)).min() > 5
     assert (tile("a.png", 1) == (255, 0, 0)).all()
+
+
+def test_a_method_that_adapts_at_test_time_does_so_in_its_preview(run, tmp_path, monkeypatch):
+    (tmp_path / "tiny.yaml").write_text(
+        "{extends: smoke, methods: [pad_unadapted, pad], seeds: [0], train: {frames: 40},"
+        " scale: {random_agent_steps: 9, phases: {pretrain: {updates: 1}}, batch_size: 2}}"
+    )
+    assert run("run", "tiny.yaml", "--no-evaluate").exit_code == 0
+    adaptations = []
+
+    def record(policy, run, evaluation, registry):
+        adaptations.append(evaluation.adapt and evaluation.adapt.loss)
+        return np.zeros((3, 8, 8, 3), np.uint8)
+
+    monkeypatch.setattr("usra_bench.preview.episodes.record", record)
+    run("preview", "episodes", "tiny", "--domain", "train", "-o", "a.png")
+    assert adaptations == [None, "inverse_dynamics"]

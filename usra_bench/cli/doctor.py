@@ -9,6 +9,7 @@ import click
 
 from usra_bench.cli import _options
 from usra_bench.errors import InputError
+from usra_bench.wording import size
 
 if TYPE_CHECKING:
     from usra_bench.registry import Registry
@@ -78,9 +79,9 @@ def _devices() -> Iterator[Finding]:
         return "trains in bfloat16" if native else "trains in float32 (it has no native bfloat16)"
 
     hardware = Hardware.find(find_gpus("auto"))
-    yield Finding("cpu", f"{hardware.cores} cores, {hardware.memory / 1e9:.1f} GB free, {precision('cpu')}")
+    yield Finding("cpu", f"{hardware.cores} cores, {size(hardware.memory)} free, {precision('cpu')}")
     for gpu, free in hardware.gpus.items():
-        yield Finding(gpu, f"{torch.cuda.get_device_name(gpu)}, {free / 1e9:.1f} GB free, {precision(gpu)}")
+        yield Finding(gpu, f"{torch.cuda.get_device_name(gpu)}, {size(free)} free, {precision(gpu)}")
     if hardware.gpus:
         return
     if torch.version.cuda:
@@ -143,8 +144,8 @@ def _assets() -> Iterator[Finding]:
     for group in assets.catalogue():
         whole, words = assets.summary(group)
         yield Finding(group, words, "" if whole else "Run `usra-bench assets fetch`.")
-    size = sum(file.stat().st_size for file in clips.cache_folder().glob("*.npy"))
-    yield Finding("clip cache", f"{size / 1e6:.0f} MB in {clips.cache_folder()}, safe to delete")
+    cached = sum(file.stat().st_size for file in clips.cache_folder().glob("*.npy"))
+    yield Finding("clip cache", f"{size(cached)} in {clips.cache_folder()}, safe to delete")
 
 
 def _plugins(registry: "Registry") -> Iterator[Finding]:

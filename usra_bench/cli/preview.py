@@ -102,14 +102,14 @@ def episodes(
     from usra_bench.preview.sheet import is_animation
     from usra_bench.registry import Registry
     from usra_bench.store import Store
-    from usra_bench.suite.loading import load_suite
     from usra_bench.suite.settings import STANDARD_DOMAINS
+    from usra_bench.suite.stored import stored_manifest
 
     store, registry = Store(out), Registry.discover(plugins)
-    manifest = store.manifest(suite if suite in store.suite_names() else load_suite(suite).name)
+    manifest = stored_manifest(store, suite)
     specs = _specs(registry, "domain", chosen or STANDARD_DOMAINS)
-    folders = {cell.method: store.run(cell.run) for cell in choose_cells(manifest, **which)}
-    _save(played(folders, specs, _choice(manifest.assets), registry, still=not is_animation(output)), output)
+    cells, assets = choose_cells(manifest, **which), _choice(manifest.assets)
+    _save(played(store, manifest, cells, specs, assets, registry, still=not is_animation(output)), output)
 
 
 def _scenes(output: Path, task: str, assets: str, plugins: tuple[Path, ...], **options: Any) -> "Scenes":

@@ -1,6 +1,6 @@
 """Trained policies at work."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from usra_bench.errors import InputError, unknown
 from usra_bench.preview.scenes import EXAMPLES, labelled
 from usra_bench.preview.sheet import Sheet
 from usra_bench.registry import Registry
-from usra_bench.store import RunFolder
+from usra_bench.store import Store
 from usra_bench.store.records import Cell, Manifest
 from usra_bench.suite.jobs import AssetChoice, Evaluation
 from usra_bench.training.evaluation import record
@@ -36,7 +36,9 @@ def choose_cells(
 
 
 def played(
-    folders: Mapping[str, RunFolder],
+    store: Store,
+    manifest: Manifest,
+    cells: Sequence[Cell],
     domains: Mapping[str, Spec],
     assets: AssetChoice,
     registry: Registry,
@@ -44,10 +46,11 @@ def played(
 ) -> Sheet:
     """Each run's first evaluation episode in each domain: whole, or as a few moments side by side."""
     notes = {label: domain_data(registry, domain, assets).note for label, domain in domains.items()}
-    strips = {}
-    for method, folder in folders.items():
-        policy = load_policy(folder, registry)
-        run, adapt = policy.run, policy.run.method.adapt
+    strips, settings = {}, {row.label: row.settings for row in manifest.methods}
+    for cell in cells:
+        policy = load_policy(store.run(cell.run), registry)
+        # Rows with and without adaptation share a run, so only the row knows.
+        run, adapt = policy.run, settings[cell.method].get("adapt")
         for label, domain in domains.items():
             evaluation = Evaluation(
                 id="", domain=domain, assets=assets, episodes=1, stream="final", adapt=adapt
@@ -55,6 +58,6 @@ def played(
             images = np.stack(record(policy, run, evaluation, registry))
             moments = np.linspace(0, len(images) - 1, EXAMPLES + 1).astype(int)[1:]
             strip = images[None, moments] if still else images[:: 1 + len(images) // ANIMATION_IMAGES, None]
-            strips[labelled(f"{method}: {label}", notes[label])] = strip
+            strips[labelled(f"{cell.method}: {label}", notes[label])] = strip
     title = f"{run.task}, seed {run.seed}, after {run.frames:,} frames, assets: {assets.source}"
     return Sheet(title, strips, columns=min(len(domains), 6))
