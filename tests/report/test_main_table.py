@@ -55,6 +55,13 @@ def test_the_caption_says_what_the_numbers_are(made_up, form):
         assert fact in text
 
 
+def test_only_a_terminal_gives_the_scale_once_for_all_its_tables(made_up):
+    suite = made_up(scale="42 px images")
+    assert suite.report("--show", "seeds", "--format", "markdown").count("42 px images") == 2
+    text = words(suite.report("--show", "seeds"))
+    assert text.count("42 px images") == text.count("Reduced scale: as above.") == 1
+
+
 def test_missing_and_failed_seeds_are_marked_and_earn_no_star(made_up):
     def returns(method, task, domain, seed):
         return (

@@ -47,4 +47,4 @@ def compose(results: Results, request: Request, where_possible: Collection[str] 
             except NotApplicable:
                 if name in request.views:
                     raise
-    return Report(results.manifest.name, results.manifest.title, blocks)
+    return Report(results.manifest.name, results.manifest.title, blocks, results.manifest.scale)

@@ -105,6 +105,8 @@ class Report:
     """Starts the name of each exported file."""
     title: str
     blocks: Sequence[Block]
+    scale: str | None = None
+    """The long words on a reduced scale that every caption holds."""
 
     def figure_file(self, chart: Chart, suffix: str) -> str:
         return self.file(f"{chart.name}.{suffix}")

@@ -1,6 +1,7 @@
 """A report in a terminal."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rich.console import Console
 from rich.text import Text
@@ -25,7 +26,9 @@ def print_report(store: Store, manifest: Manifest, console: Console) -> None:
 
 
 def show(report: Report, console: Console) -> None:
-    for block in report.blocks:
+    for index, block in enumerate(report.blocks):
+        if index and report.scale:  # Unlike a table in a paper, these are read together.
+            block = replace(block, caption=[text.replace(report.scale, "as above") for text in block.caption])
         if isinstance(block, Table | Chart):
             for line in _lines(block, console.width):
                 line.rstrip()

@@ -81,7 +81,11 @@ def _frames_to_reach(results: Results, target: float | None) -> Table:
     paragraph = (
         "Frames until a snapshot first scores the return: the median of n seeds and, beneath, the quickest "
         "and the slowest if they differ. "
-        + ("The return is half the best method's last. " if target is None else "")
+        + (
+            f"The return is half the best method's last on {results.curve_domains[0]}. "
+            if target is None
+            else ""
+        )
         + captions.curve_protocol(results)
     )
     groups = [group(task) for task in results.tasks]

@@ -13,9 +13,9 @@ from usra_bench.report.views.request import NotApplicable, Request
 from usra_bench.wording import duration, listed, short
 
 CODE_SWAP = (
-    "In a code-swap grid (cycle), the top row and the left column are real observations. Every other tile is "
-    "decoded from its column's general code and its row's specific code, so it should have the column's pose "
-    "and the row's look."
+    "In a code-swap grid (cycle), the top row holds real observations, and the left column one real and then "
+    "augmented ones. Every other tile is decoded from its column's general code and its row's specific code, "
+    "so it should have the column's pose and the row's look."
 )
 
 
