@@ -36,5 +36,5 @@ def test_the_manual_lists_every_check(root):
 
 def test_the_reference_has_not_drifted(root):
     generated = runpy.run_path(str(root / "docs/components.py"))["page"]()
-    assert "| `pad` | `int >= 0` | `4` |" in generated
+    assert "| `opacity` | `float >= 0, <= 1` | `0.5` |" in generated
     assert (root / "docs/components.md").read_text("utf-8") == generated, "run: python docs/components.py"
