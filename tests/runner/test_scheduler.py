@@ -142,14 +142,14 @@ def test_two_commands_never_train_a_run_twice(schedule, make_task, worker_of, wa
 
 
 def test_a_stop_lets_workers_save_and_starts_no_more(schedule, make_task, worker_of):
-    tasks, stop = [make_task(name, "linger") for name in "abc"], StopRequest()
+    tasks, stop = [make_task(name, "linger") for name in "abcd"], StopRequest()
     with ThreadPoolExecutor() as pool:
         outcomes = pool.submit(schedule, *tasks, stop=stop)
         for task in tasks[:2]:
             worker_of(task)
         stop.signals.append(signal.SIGINT)
     assert outcomes.result() == {"a": "stopped", "b": "stopped"}
-    assert [(task.folder.path / "saved").exists() for task in tasks] == [True, True, False]
+    assert [(task.folder.path / "saved").exists() for task in tasks] == [True, True, False, False]
     assert not any(task.folder.failure() for task in tasks)
 
 
