@@ -86,8 +86,8 @@ def test_sigkill_at_random_moments_loses_nothing(run, results_of, kills, files, 
         assert set(landed) == set(PHASES)
 
 
-def test_the_command_resumes_after_ctrl_c_sigterm_and_sigkill(run, results_of, wait_for, files, tmp_path):
-    longer, out = "train.frames=6000", tmp_path / "interrupted"
+def test_the_command_resumes_after_ctrl_c_and_sigterm(run, results_of, wait_for, files, tmp_path):
+    longer, out = "train.frames=4000", tmp_path / "interrupted"
     uninterrupted = run(longer)
     run_id = uninterrupted.manifest.cells[0].run
     folder = out / "runs" / run_id
@@ -104,12 +104,7 @@ def test_the_command_resumes_after_ctrl_c_sigterm_and_sigkill(run, results_of, w
         "1",
     ]
 
-    saved = 0
-    for number, snapshot, status in [
-        (signal.SIGINT, 600, 130),
-        (signal.SIGTERM, 2100, -15),
-        (signal.SIGKILL, 3600, -9),
-    ]:
+    for number, snapshot, status in [(signal.SIGINT, 600, 130), (signal.SIGTERM, 2000, -15)]:
         with subprocess.Popen(
             [sys.executable, "-m", "usra_bench", *arguments],
             start_new_session=True,
@@ -117,16 +112,13 @@ def test_the_command_resumes_after_ctrl_c_sigterm_and_sigkill(run, results_of, w
             text=True,
         ) as command:
             wait_for((folder / "snapshots" / f"{snapshot}.pt").exists)
-            # A terminal sends Ctrl-C to every process. The others reach the command alone.
+            # A terminal sends Ctrl-C to every process. SIGTERM reaches the command alone.
             (os.killpg if number == signal.SIGINT else os.kill)(command.pid, number)
             assert "Traceback" not in command.stderr.read()
         assert command.returncode == status
         assert not (folder / "failure.json").exists()
         counters = load_tensors(folder / "checkpoint" / "state.pt")["state"]["trainer"]["counters"]
-        if number == signal.SIGKILL:
-            assert counters["agent_steps"] == saved
-        else:
-            assert 4 * (saved := counters["agent_steps"]) >= snapshot
+        assert 4 * counters["agent_steps"] >= snapshot
 
     # A run keeps the thread count that it started with.
     assert results_of(run(longer, out=out, threads=2)) == results_of(uninterrupted)

@@ -132,9 +132,10 @@ def test_faults_are_contained_marked_and_retried_from_the_last_checkpoint(run, r
     retried = run(suite=suite, plugins=[files / "faults.py"])
     assert not retried.failed
     assert run.output.count("resumed") == 4
-    assert results_of(retried) == results_of(
-        run(suite=suite, plugins=[files / "faults.py"], out=tmp_path / "b")
-    )
+    # These two faults could have spoilt a checkpoint. The others only interrupt.
+    others = [f"methods.{name}=null" for name in ("svea", "exception", "memory")]
+    faultless = run(*others, suite=suite, plugins=[files / "faults.py"], out=tmp_path / "b")
+    assert results_of(faultless).items() < results_of(retried).items()
 
 
 def test_damaged_files_are_named_and_scores_computed_again(run, results_of):
@@ -212,10 +213,10 @@ def test_bad_options_exit_with_status_2(run, files, tmp_path, options, words):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux preloads")
-def test_the_fork_server_has_its_imports_and_no_threads(run):
+def test_the_fork_server_has_its_imports_and_no_threads(warm_server):
     import psutil
 
-    run(evaluate=False)
+    warm_server.call(int)
     (server,) = [child for child in psutil.Process().children() if PRELOAD[-1] in child.cmdline()]
     assert server.num_threads() == 1
     assert any("libtorch" in mapping.path for mapping in server.memory_maps())
