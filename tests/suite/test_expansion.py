@@ -149,6 +149,11 @@ def test_the_scale_is_described_from_the_resolved_values(plan, lines, words):
     assert plan(lines).manifest.scale == words
 
 
+def test_a_budget_that_the_environments_spend_in_one_random_step_is_refused(plan, refusal):
+    lines = "train: {frames: 4000}\nscale: {random_agent_steps: 10, environments: 1000}"
+    assert "first takes 1,000 random agent steps" in refusal(plan, lines)
+
+
 def test_each_distinct_method_is_checked_once(plan, inspection):
     planned = plan(
         f"methods: [svea, usra, Again: svea]\nseeds: {list(range(250))}\ntasks: [walker-walk, finger-spin]"

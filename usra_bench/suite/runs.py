@@ -1,5 +1,6 @@
 """From a row, a task and a seed to a run and its id."""
 
+from math import ceil
 from typing import Any
 
 from usra_bench.errors import InputError
@@ -87,7 +88,8 @@ class Runs:
         return self._methods[row]
 
     def _check_budget(self, row: Row, task: str, repeat: int) -> None:
-        frames, steps = self._suite.settings.train.frames, row.method.random_agent_steps
+        frames, together = self._suite.settings.train.frames, row.method.environments
+        steps = ceil(row.method.random_agent_steps / together) * together  # Environments step together.
         if frames <= steps * repeat:
             place = origin_of(self._suite.document, ("train", "frames"), self._suite.origin)
             raise place.error(
