@@ -13,7 +13,7 @@ from usra_bench.wording import listed, short
 FULL_FRAMES = 2_000_000
 """The budget of the USRA paper, and of DMControl-GB on most tasks."""
 
-_SIZES = (("image_size",), ("batch_size",))
+_SIZES: list[KeyPath] = [("image_size",), ("batch_size",)]
 _PHRASES: dict[KeyPath, str] = {
     ("image_size",): "{} px images",
     ("render_margin",): "a crop margin of {} px",

@@ -103,6 +103,10 @@ class Renderer(Component):
 class Logger(Component):
     kind = "logger"
 
+    @staticmethod
+    def check(options):
+        pass
+
 
 @hookimpl
 def usra_bench_augmentations():
