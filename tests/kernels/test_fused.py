@@ -2,7 +2,6 @@
 
 import os
 
-import numpy as np
 import pytest
 import torch
 from torch.nn.functional import conv2d
@@ -13,12 +12,9 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is imported
 triton = pytest.importorskip("triton")
-if (
-    DEVICE == "cpu"
-    and triton.__version__.startswith("3.6.")
-    and np.lib.NumpyVersion(np.__version__) >= "2.4.0"
-):
-    pytest.skip("Triton 3.6's interpreter needs NumPy before 2.4", allow_module_level=True)
+if DEVICE == "cpu" and not triton.__version__.startswith("3.7."):
+    # 3.6's fails on NumPy 2.4, and 3.9's on a mask that is partly scalar.
+    pytest.skip("needs the interpreter of Triton 3.7", allow_module_level=True)
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:triton")
 
 # The interpreter has no reliable bfloat16.

@@ -55,7 +55,7 @@ def played(
             evaluation = Evaluation(
                 id="", domain=domain, assets=assets, episodes=1, stream="final", adapt=adapt
             )
-            images = np.stack(record(policy, run, evaluation, registry))
+            images = np.stack(record(policy, evaluation, registry))
             moments = np.linspace(0, len(images) - 1, EXAMPLES + 1).astype(int)[1:]
             strip = images[None, moments] if still else images[:: 1 + len(images) // ANIMATION_IMAGES, None]
             strips[labelled(f"{cell.method}: {label}", notes[label])] = strip

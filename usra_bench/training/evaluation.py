@@ -7,7 +7,7 @@ import numpy as np
 
 from usra_bench.envs.environment import Environment
 from usra_bench.registry import Registry
-from usra_bench.suite.jobs import Evaluation, Run
+from usra_bench.suite.jobs import Evaluation
 from usra_bench.training import hardware
 from usra_bench.training.adaptation import AdaptingPolicy
 from usra_bench.training.episodes import environment_seed, make_environments
@@ -42,7 +42,7 @@ def observe(policy: Policy, evaluation: Evaluation, registry: Registry) -> list[
     return seen
 
 
-def record(policy: Policy, run: Run, evaluation: Evaluation, registry: Registry) -> list[np.ndarray]:
+def record(policy: Policy, evaluation: Evaluation, registry: Registry) -> list[np.ndarray]:
     """The images [size, size, 3] of the evaluation's first episode."""
     return [observation[-3:].transpose(1, 2, 0) for observation in observe(policy, evaluation, registry)]
 

@@ -80,7 +80,7 @@ class Scorer:
         for evaluation in wanted:
             self.reporter.pulse()
             with atomic_write(path(f"{evaluation.id}.gif")) as file:
-                save_animation(record(policy, run, evaluation, self.registry), file)
+                save_animation(record(policy, evaluation, self.registry), file)
 
     def _draw(self, losses: set[str], policy: Policy, evaluation: Evaluation) -> None:
         for name, picture in loss_pictures(policy, observe(policy, evaluation, self.registry)).items():
