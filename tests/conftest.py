@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,3 +17,10 @@ def registry():
     from usra_bench.registry import Registry
 
     return Registry.discover()
+
+
+@pytest.fixture(autouse=True)
+def exact_denormals():
+    """A test that trains in this process leaves it flushing denormals, which hypothesis refuses."""
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
