@@ -30,7 +30,7 @@ class CycleVae(Loss):
         forward_on: Literal["all", "unaugmented"] = "all",
         reconstruction_weight: NonNegativeFloat = 100.0,
         variational: bool = True,
-        kl_weight: NonNegativeFloat = 10.0,
+        kl_weight: NonNegativeFloat = 1.0,
         decoder_channels: PositiveInt = 32,
     ) -> None:
         super().__init__()
