@@ -20,7 +20,10 @@ methods:
   SADA: *hasty
   SimGRL: *hasty
   MaDi: *hasty
-  DrQ-v2: {learning_rate: 1e-3, agent: {noise_agent_steps: 6000}}
+  DrQ-v2:
+    learning_rate: 3e-4
+    agent: {noise_agent_steps: 6000, last_noise: 0.4}
+    updates: {targets: {average: {critic: 0.05}}}
 scale:
   image_size: 32
   render_margin: 2
