@@ -137,7 +137,7 @@ def test_a_method_that_adapts_at_test_time_does_so_in_its_preview(run, tmp_path,
     assert run("run", "tiny.yaml", "--no-evaluate").exit_code == 0
     adaptations = []
 
-    def record(policy, run, evaluation, registry):
+    def record(policy, evaluation, registry):
         adaptations.append(evaluation.adapt and evaluation.adapt.loss)
         return np.zeros((3, 8, 8, 3), np.uint8)
 
