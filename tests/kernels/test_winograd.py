@@ -9,15 +9,6 @@ from usra_bench_plugins.encoders.convolutional import convolve
 from usra_bench_plugins.encoders.winograd import conv_stack
 
 
-@pytest.fixture(autouse=True)
-def seed_and_one_thread():
-    threads = torch.get_num_threads()
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
-
-
 def problem(batch, channels, height, width, layers):
     x = torch.randn(batch, channels, height, width)
     weights = [torch.randn(channels, channels, 3, 3) * (2 / 9 / channels) ** 0.5 for _ in range(layers)]

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from usra_bench.contracts.learning import Encoder
 from usra_bench.errors import InputError
-from usra_bench_plugins.encoders import fused, winograd
+from usra_bench_plugins.encoders import direct, fused, winograd
+from usra_bench_plugins.encoders.standardize import standardize
 from usra_bench_plugins.layers import convolution
 
 Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=64)]
@@ -94,10 +95,9 @@ class Small(Encoder):
         first, *rest = cast(list[nn.Conv2d], self.layers)
         # With no padding, centring the pixels is a change of bias, which saves a pass over them.
         bias = cast(Tensor, first.bias) - 0.5 * first.weight.sum((1, 2, 3))
-        x = nn.functional.conv2d(images, first.weight, bias, first.stride)
-        if self.normalized:  # On a CPU, group_norm takes several times as long over a channels-last map.
-            x = x - x.mean((2, 3), keepdim=True)
-            x = x * (x.square().mean((2, 3), keepdim=True) + 1e-5).rsqrt()
+        x = direct.conv2d(images, first.weight, bias, first.stride[0])
+        if self.normalized:
+            x = standardize(x)
         for layer in rest:
-            x = layer(x.relu_())
-        return x.relu_() if self.final_relu else x
+            x = direct.conv2d(x.relu(), layer.weight, cast(Tensor, layer.bias), layer.stride[0])
+        return x.relu() if self.final_relu else x

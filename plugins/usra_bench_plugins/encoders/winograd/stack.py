@@ -1,16 +1,15 @@
 """A stack of convolutions as one differentiable function, on as many threads as torch uses."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from usra_bench_plugins.encoders.simd import LANES
+from usra_bench_plugins.encoders.threads import empty, share, zeros
+
 from . import kernels
-from .simd import LANES
 
 _IMAGES = 8  # go through all the layers together, so that their maps stay in the cache
 _LEAST_PIXELS = 10_000  # for each thread, over all layers, to repay a call's fixed cost
@@ -64,17 +63,17 @@ class _Stack(torch.autograd.Function):
         kept = {n: x.new_empty(batch, *shape) for n, shape in enumerate(shapes) if keep or n == len(u) - 1}
         inputs, filters, biases = (tensor.numpy(force=True) for tensor in (x, u, bias))
 
-        def work(chunks: list[slice]) -> None:
-            scratch = _zeros(2, kernels.GROUP, 6, 6, channels)
-            for chunk in chunks:
+        def work(images: slice) -> None:
+            scratch = zeros(2, kernels.GROUP, 6, 6, channels)
+            for chunk in _chunks(images):
                 source = inputs[chunk]
                 for n, shape in enumerate(shapes):
-                    target = kept[n].numpy()[chunk] if n in kept else _empty(len(source), *shape)
+                    target = kept[n].numpy()[chunk] if n in kept else empty(len(source), *shape)
                     corners = kernels.corners(*target.shape[:3])
                     kernels.forward(source, filters[n], biases[n], target, corners, *scratch)
                     source = target
 
-        _share(work, batch)
+        share(work, batch)
         *hidden, y = kept.values()
         ctx.save_for_backward(weight, bias, u, x, *hidden)
         return y
@@ -85,44 +84,24 @@ class _Stack(torch.autograd.Function):
         if torch.is_grad_enabled():  # A loss wants the gradient of this gradient.
             return *torch.func.vjp(_direct, maps[0], weight, bias)[1](gradient), None
         filters, dy, *inputs = (tensor.numpy(force=True) for tensor in (u.mT.contiguous(), gradient, *maps))
-        dx, channels = _empty(*inputs[0].shape), u.shape[-1]
+        dx, channels = empty(*inputs[0].shape), u.shape[-1]
 
-        def work(chunks: list[slice]) -> tuple[np.ndarray, np.ndarray]:
-            scratch = _zeros(2, kernels.GROUP, 6, 6, channels)
-            du, dbias = _zeros(*u.shape), np.zeros((len(u), channels))
-            for chunk in chunks:
+        def work(images: slice) -> tuple[np.ndarray, np.ndarray]:
+            scratch = zeros(2, kernels.GROUP, 6, 6, channels)
+            du, dbias = zeros(*u.shape), np.zeros((len(u), channels))
+            for chunk in _chunks(images):
                 source = dy[chunk].copy()  # which the kernel clears
                 for n in reversed(range(len(u))):
                     x, corners = inputs[n][chunk], kernels.corners(*source.shape[:3])
-                    target = _empty(*x.shape) if n else dx[chunk]
+                    target = empty(*x.shape) if n else dx[chunk]
                     kernels.backward(x, filters[n], source, target, du[n], dbias[n], corners, *scratch)
                     source = target
             return du, dbias
 
-        du, dbias = (torch.from_numpy(sum(parts)) for parts in zip(*_share(work, len(dx)), strict=True))
+        du, dbias = (torch.from_numpy(sum(parts)) for parts in zip(*share(work, len(dx)), strict=True))
         taps = (u.new_tensor(_FILTER.T) @ du.view(len(u), 36, -1)).view(-1, 3, 3, channels, channels)
         return torch.from_numpy(dx), taps.permute(0, 4, 3, 1, 2), dbias.float(), None
 
 
-def _share(work: Callable[[list[slice]], Any], batch: int) -> list[Any]:
-    """The result of each thread's work on its fixed share of the images."""
-    threads = max(1, min(torch.get_num_threads(), batch))
-    first, *others = (
-        [slice(start, min(start + _IMAGES, high)) for start in range(low, high, _IMAGES)]
-        for low, high in pairwise(batch * thread // threads for thread in range(threads + 1))
-    )
-    # New threads each time: they treat denormals as their caller does, and a fork cannot orphan them.
-    with ThreadPoolExecutor(threads) as pool:
-        results = pool.map(work, others)
-        return [work(first), *results]
-
-
-def _empty(*shape: int) -> np.ndarray:
-    """From torch, which unlike NumPy aligns memory to cache lines."""
-    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()
-
-
-def _zeros(*shape: int) -> np.ndarray:
-    array = _empty(*shape)
-    array.fill(0)  # torch.zeros would start a team of OpenMP threads in each of ours
-    return array
+def _chunks(images: slice) -> list[slice]:
+    return [slice(low, min(low + _IMAGES, images.stop)) for low in range(images.start, images.stop, _IMAGES)]

@@ -1,8 +1,8 @@
-"""Two matrix products as numba intrinsics, unrolled over SIMD vectors, which numba would not do by itself.
+"""Matrix products as numba intrinsics, unrolled over SIMD vectors, which numba would not do by itself.
 
 The Python here runs at compile time and emits portable LLVM instructions. Each intrinsic works on the leading
-corner of its float32 arrays and checks no bounds. numba renews its cache only when `kernels.py` changes, so
-touch that file after editing this one.
+corner of its float32 arrays and checks no bounds. numba renews its cache only when a kernel's own file
+changes, so touch those files after editing this one.
 """
 
 from functools import partial, reduce
@@ -28,17 +28,17 @@ class _Array:
         self.data, self.length = array.data, builder.extract_value(array.shape, 0)
         self.strides = cgutils.unpack_tuple(builder, array.strides)
 
-    def _address(self, index: tuple[Any, Any]) -> Any:
+    def _address(self, index: tuple[Any, ...]) -> Any:
         address = self.builder.bitcast(self.data, cgutils.voidptr_t)
         for i, stride in zip(index, self.strides, strict=False):
             offset = self.builder.mul(stride.type(i) if isinstance(i, int) else i, stride)
             address = self.builder.gep(address, [offset])
         return self.builder.bitcast(address, self.vector.as_pointer())
 
-    def __getitem__(self, index: tuple[Any, Any]) -> Any:
+    def __getitem__(self, index: tuple[Any, ...]) -> Any:
         return self.builder.load(self._address(index), align=4)
 
-    def __setitem__(self, index: tuple[Any, Any], value: Any) -> None:
+    def __setitem__(self, index: tuple[Any, ...], value: Any) -> None:
         self.builder.store(value, self._address(index), align=4)
 
 
@@ -77,6 +77,12 @@ def sandwich(matrix: np.ndarray, *, relu: bool = False, clear: bool = False, add
     return intrinsic(lambda _, source, target: (types.void(source, target), generate))
 
 
+def _accumulate(builder: Any, total: Any, factor: Any, vector: Any) -> None:
+    spread = builder.shuffle_vector(factor, factor, ir.VectorType(ir.IntType(32), vector.type.count)(None))
+    term = builder.fmul(spread, vector, flags=_FUSED)
+    builder.store(builder.fadd(builder.load(total), term, flags=_FUSED), total)
+
+
 def block_product(rows: int, columns: int) -> Any:
     """Makes `f(a, b, c, add)`: `c = a @ b` or `c += a @ b` for a block that fits in registers."""
 
@@ -85,11 +91,43 @@ def block_product(rows: int, columns: int) -> Any:
         sums = [cgutils.alloca_once_value(builder, c.vector(None)) for _ in range(rows)]
         with cgutils.for_range(builder, b.length) as loop:
             for i, total in enumerate(sums):
-                factor = a[i, loop.index]
-                spread = builder.shuffle_vector(factor, factor, ir.VectorType(ir.IntType(32), columns)(None))
-                term = builder.fmul(spread, b[loop.index, 0], flags=_FUSED)
-                builder.store(builder.fadd(builder.load(total), term, flags=_FUSED), total)
+                _accumulate(builder, total, a[i, loop.index], b[loop.index, 0])
         for i, total in enumerate(map(builder.load, sums)):
             c[i, 0] = builder.select(values[3], builder.fadd(c[i, 0], total), total)
 
     return intrinsic(lambda _, a, b, c, add: (types.void(a, b, c, types.boolean), generate))
+
+
+def gathered_product(rows: int, columns: int) -> Any:
+    """Makes `f(a, starts, offsets, b, c, targets)`, which adds `a[starts[i] + offsets] @ b` to `c` from
+    `targets[i]` on, for up to `rows` values of i. `a` and `c` are flat, and the indices are int64."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        arrays = list(zip(signature.args, values, strict=True))
+        a, starts, offsets, targets = (
+            context.make_array(of)(context, builder, value).data for of, value in (*arrays[:3], arrays[5])
+        )
+        b, c = (_Array(context, builder, *array, lanes=columns) for array in arrays[3:5])
+        count = _Array(context, builder, *arrays[1], lanes=1).length
+        present = [builder.icmp_signed("<", count.type(i), count) for i in range(rows)]
+        # A row past the end repeats the first, and is not stored.
+        indices = [builder.select(there, count.type(i), count.type(0)) for i, there in enumerate(present)]
+
+        def entry(table: Any, index: Any) -> Any:
+            return builder.load(builder.gep(table, [index]))
+
+        lines = [builder.gep(a, [entry(starts, index)]) for index in indices]
+        sums = [cgutils.alloca_once_value(builder, c.vector(None)) for _ in range(rows)]
+        with cgutils.for_range(builder, b.length) as loop:
+            offset = entry(offsets, loop.index)
+            for line, total in zip(lines, sums, strict=True):
+                factor = builder.bitcast(entry(line, offset), ir.VectorType(ir.FloatType(), 1))
+                _accumulate(builder, total, factor, b[loop.index, 0])
+        for there, index, total in zip(present, indices, sums, strict=True):
+            with builder.if_then(there, likely=True):
+                target = (entry(targets, index),)
+                c[target] = builder.fadd(c[target], builder.load(total))
+
+    return intrinsic(
+        lambda _, a, starts, offsets, b, c, targets: (types.void(a, starts, offsets, b, c, targets), generate)
+    )
