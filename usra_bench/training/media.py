@@ -21,13 +21,16 @@ def save_animation(images: Sequence[np.ndarray], file: Path | IO[bytes]) -> None
 
 
 @torch.no_grad()
-def loss_pictures(policy: Policy, observations: Sequence[np.ndarray]) -> dict[str, Image.Image]:
+def loss_pictures(
+    policy: Policy, losses: Sequence[str], observations: Sequence[np.ndarray]
+) -> dict[str, Image.Image]:
     """Each loss's picture, drawn from observations spread over an episode."""
     chosen = np.linspace(0, len(observations) - 1, PICTURED_OBSERVATIONS).astype(int)
     images = centre_crop(policy.images(np.stack(observations)[chosen]), policy.run.method.image_size)
     pictures = {}
     with own_random_stream(policy, policy.run.seed):
-        for name, loss in policy.model.named_losses().items():
+        for name in losses:
+            loss = policy.model.named_losses()[name]
             if (picture := loss.picture(policy.model.networks, images)) is not None:
                 pixels = (255 * picture.clamp(0, 1)).round().byte().permute(1, 2, 0)
                 pictures[name] = Image.fromarray(pixels.cpu().numpy())

@@ -83,7 +83,7 @@ class Scorer:
                 save_animation(record(policy, evaluation, self.registry), file)
 
     def _draw(self, losses: set[str], policy: Policy, evaluation: Evaluation) -> None:
-        for name, picture in loss_pictures(policy, observe(policy, evaluation, self.registry)).items():
-            if name in losses:
-                with atomic_write(self.folder.media_path(f"{name}.png")) as file:
-                    picture.save(file, "PNG")
+        observations = observe(policy, evaluation, self.registry)
+        for name, picture in loss_pictures(policy, sorted(losses), observations).items():
+            with atomic_write(self.folder.media_path(f"{name}.png")) as file:
+                picture.save(file, "PNG")
