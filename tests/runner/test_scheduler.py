@@ -85,7 +85,7 @@ def test_a_crash_is_not_cached_as_a_result(schedule, make_task):
     again = make_task("a")
     assert again.left.state == "failed"
     assert schedule(again) == {"a": "done"}
-    assert again.folder.state() == "done"
+    assert again.folder.trained() and not again.folder.failure_path.exists()
 
 
 def test_a_silent_worker_is_killed_and_its_stack_kept(schedule, make_task):

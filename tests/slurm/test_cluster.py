@@ -171,7 +171,7 @@ def test_a_killed_and_a_cancelled_job_fail_alone_and_are_retried(run, tmp_path):
 
     assert not run(*suite).failed
     assert "Submitted 2 jobs" in run.output
-    assert [folder.state() for folder in everyone] == ["done"] * 3
+    assert [bool(folder.trained() and not folder.failure()) for folder in everyone] == [True] * 3
 
 
 def test_jobs_wait_for_their_encoder_and_for_earlier_jobs_on_their_run(run):

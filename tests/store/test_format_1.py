@@ -30,7 +30,7 @@ def test_every_record_opens():
     ]
     for cell in cells:
         folder = store.run(cell.run)
-        assert folder.state() == "done"
+        assert folder.failure() is None
         assert folder.started().run["seed"] == cell.seed
         assert folder.metrics()[-1].frames == folder.trained().frames == 1200
         assert list(folder.scores(cell.curves["train"])) == [600, 1200]

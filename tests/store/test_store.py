@@ -47,15 +47,14 @@ def folder(tmp_path):
     return Store(tmp_path / "results").run("abc")
 
 
-def test_a_run_passes_through_its_states(folder):
-    assert folder.state() == "new"
+def test_records_are_absent_until_they_are_written(folder):
+    assert (folder.started(), folder.trained(), folder.failure()) == (None, None, None)
     assert not folder.path.parent.parent.exists(), "reading must write nothing"
     folder.write_started(STARTED)
-    assert folder.state() == "partial"
     folder.write_trained(TRAINED)
-    assert folder.state() == "done"
+    assert (folder.started(), folder.trained(), folder.failure()) == (STARTED, TRAINED, None)
     folder.write_failure(FAILURE)
-    assert folder.state() == "failed"
+    assert folder.failure().message == "broke", "an evaluation can fail after training"
 
 
 def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -96,9 +95,9 @@ def test_a_finished_training_copied_in_overrules_a_failed_one(tmp_path, folder):
     folder.write_failure(FAILURE)
     elsewhere = Store(tmp_path / "elsewhere").run("abc")
     elsewhere.write_trained(TRAINED)
-    assert folder.state() == "failed"
+    assert folder.failure() == FAILURE
     shutil.copytree(elsewhere.path, folder.path, dirs_exist_ok=True)
-    assert folder.state() == "done"
+    assert (folder.trained(), folder.failure()) == (TRAINED, None)
 
 
 DAMAGE = {

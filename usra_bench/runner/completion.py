@@ -1,9 +1,12 @@
 """What a run's folder still lacks of a job."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
-from usra_bench.store import DamagedFile, RunFolder, State, best_frames
+from usra_bench.store import DamagedFile, RunFolder, best_frames
 from usra_bench.suite.jobs import Job
+
+State = Literal["new", "partial", "done", "failed"]
 
 
 @dataclass(frozen=True)

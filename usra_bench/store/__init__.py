@@ -2,6 +2,6 @@
 
 from usra_bench.store.files import DamagedFile
 from usra_bench.store.results import Store
-from usra_bench.store.run_folder import RunFolder, State, best_frames
+from usra_bench.store.run_folder import RunFolder, best_frames
 
-__all__ = ["DamagedFile", "RunFolder", "State", "Store", "best_frames"]
+__all__ = ["DamagedFile", "RunFolder", "Store", "best_frames"]

@@ -6,12 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Literal
 
 from usra_bench.store.files import DamagedFile, file_name, read, write
 from usra_bench.store.records import Failure, Metrics, Scores, Started, Trained
-
-State = Literal["new", "partial", "done", "failed"]
 
 
 class RunFolder:
@@ -23,14 +20,6 @@ class RunFolder:
     def sibling(self, run_id: str) -> "RunFolder":
         """Another run of the same store."""
         return RunFolder(self.path.with_name(file_name(run_id)))
-
-    def state(self) -> State:
-        """`done` says that training is complete. Whether a suite wants more evaluations is another matter."""
-        if self.failure():
-            return "failed"
-        if self.trained():
-            return "done"
-        return "partial" if self.started() else "new"
 
     def started(self) -> Started | None:
         return read(self.started_path, Started)
