@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -59,3 +60,10 @@ evaluate = click.option(
     default=True,
     help="Train only. The same command without this evaluates the snapshots later, on any machine.",
 )
+
+
+def planning(command: Callable[..., None]) -> Callable[..., None]:
+    """What decides a suite's work. `plan` takes all of it, so that it shows what `run` would do."""
+    for option in reversed((suite, out, overrides, plugins, device, jobs, threads, evaluate)):
+        command = option(command)
+    return command

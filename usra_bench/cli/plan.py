@@ -12,14 +12,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@_options.suite
-@_options.out
-@_options.overrides
-@_options.plugins
-@_options.device
-@_options.jobs
-@_options.threads
-@_options.evaluate
+@_options.planning
 @click.option("--json", "as_json", is_flag=True, help="Print a list of the runs, for scripts.")
 def command(
     suite: str,
@@ -60,7 +53,7 @@ def command(
         return
 
     lines = [*_table(rows, bool(hardware.gpus)), "", f"{planner.plan.manifest.name} has {states(tasks)}"]
-    if to_do := in_starting_order([task for task in tasks if task.left.state != "done"]):
+    if to_do := in_starting_order(tasks):
         capacity = Capacity.of(hardware, store.path, to_do, jobs)
         lines += outlook(to_do, capacity)
         if refusal := capacity.refusal(to_do):  # No error, since the suite may be meant for another machine.

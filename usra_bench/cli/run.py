@@ -20,14 +20,7 @@ def _sbatch_options(
 
 
 @click.command()
-@_options.suite
-@_options.out
-@_options.overrides
-@_options.plugins
-@_options.device
-@_options.jobs
-@_options.threads
-@_options.evaluate
+@_options.planning
 @click.option(
     "--checkpoint-seconds",
     type=click.FloatRange(min=0),

@@ -40,7 +40,7 @@ class Capacity:
         if running and (
             crowded
             or sum(each.needs.host_bytes for each in together) > self.hardware.memory
-            or sum(each.needs.peak_disk_bytes - each.needs.kept_disk_bytes for each in together) > self.disk
+            or sum(each.needs.checkpoint_bytes for each in together) > self.disk
         ):
             return None
         if not self.hardware.gpus:
@@ -69,7 +69,7 @@ class Capacity:
                     f"{size(max(self.hardware.gpus.values()))} is free. Free the GPU, lower the method's "
                     "batch_size, or use --device cpu."
                 )
-            if (short := needs.peak_disk_bytes - needs.kept_disk_bytes - self.disk) > 0:
+            if (short := needs.checkpoint_bytes - self.disk) > 0:
                 return (
                     f"the disk is {size(short)} too small for the snapshots and checkpoints. Free space, "
                     f"choose another folder with --out, or {smaller}."
@@ -95,8 +95,9 @@ class Capacity:
 
 
 def in_starting_order(tasks: Sequence[Task]) -> list[Task]:
-    """Longest first, so that the machine is not left waiting for one late run. A run counts those that
-    start from its encoder as part of its length, and so comes before them."""
+    """Those with work left: longest first, so that the machine is not left waiting for one late run. A run
+    counts those that start from its encoder as part of its length, and so comes before them."""
+    tasks = [task for task in tasks if task.left.state != "done"]
     by_id = {task.job.run.id: task for task in tasks}
     length = dict.fromkeys(tasks, 0.0)
     for task in tasks:

@@ -25,7 +25,7 @@ def outlook(tasks: Sequence[Task], capacity: Capacity) -> list[str]:
     seconds, most = capacity.forecast(tasks)
     where = counted(len(hardware.gpus), "GPU") if hardware.gpus else counted(hardware.cores, "CPU core")
     memory = sum(sorted(task.needs.host_bytes for task in tasks)[-most:])
-    checkpoints = sorted(task.needs.peak_disk_bytes - task.needs.kept_disk_bytes for task in tasks)[-most:]
+    checkpoints = sorted(task.needs.checkpoint_bytes for task in tasks)[-most:]
     disk = sum(checkpoints) + sum(task.needs.kept_disk_bytes for task in tasks)
     lines = [
         f"Roughly {duration(seconds)} on {where}, {most} at a time, "

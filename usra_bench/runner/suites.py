@@ -72,7 +72,7 @@ def run_suite(
         manifest = planner.plan.manifest
         threads = threads or executor.default_threads(planner.host_bytes(executor.device))
         everything = planner.tasks(store, executor.device, threads, evaluate)
-        tasks = in_starting_order([task for task in everything if task.left.state != "done"])
+        tasks = in_starting_order(everything)
         remarks = executor.admit(tasks) if tasks else []
         store.write_manifest(manifest)
         for line in [f"{manifest.name} has {states(everything)}", *remarks]:

@@ -18,6 +18,11 @@ class Needs:
     kept_disk_bytes: int = 0
     seconds: float = 0.0
 
+    @property
+    def checkpoint_bytes(self) -> int:
+        """The disk that it gives back when it ends."""
+        return self.peak_disk_bytes - self.kept_disk_bytes
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
