@@ -35,10 +35,8 @@ def content_digest(path: Path) -> str:
         return remembered.read_text()
     digest = _read(files)
     if size >= _REMEMBERED_FROM_BYTES:
-        with suppress(OSError):
-            remembered.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(remembered) as record:
-                record.write(digest.encode())
+        with suppress(OSError), atomic_write(remembered) as record:
+            record.write(digest.encode())
     return digest
 
 
