@@ -1,5 +1,7 @@
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -17,6 +19,21 @@ def registry():
     from usra_bench.registry import Registry
 
     return Registry.discover()
+
+
+@pytest.fixture(scope="session")
+def warm_server():
+    from usra_bench.runner.forkserver import ForkServer
+
+    with ForkServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def warm_workers(warm_server):
+    """Suites that run in this process share one fork server, since each new one imports torch again."""
+    with patch("usra_bench.runner.suites.ForkServer", lambda: nullcontext(warm_server)):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -23,6 +23,14 @@ def assert_smoke_has_run(folder):
     assert len(table) == 15 and (table.n == 2).all() and (table["mean"] > 0).all()
 
 
+def installed_files(module_file):
+    """The content of the installation that has this usra_bench/__init__.py, less what Python compiled."""
+    site = Path(module_file).parents[1]
+    patterns = ("usra_bench/**/*", "usra_bench_plugins/**/*", "usra_bench-*/entry_points.txt")
+    files = (path for pattern in patterns for path in site.glob(pattern) if path.is_file())
+    return {path.relative_to(site): path.read_bytes() for path in files if "__pycache__" not in path.parts}
+
+
 @pytest.fixture
 def anywhere(tmp_path):
     folder = tmp_path / "any földer"
@@ -46,21 +54,24 @@ def test_the_wheel_runs_smoke_in_any_folder(anywhere):
 
 
 @under_tox
-def test_an_installation_from_git_runs_smoke_in_any_folder(root, shell, anywhere, tmp_path):
-    """It has only what is committed."""
+def test_an_installation_from_git_is_the_wheel_or_runs_smoke_too(root, shell, anywhere, tmp_path):
+    """It has only what is committed. Where that is the wheel byte for byte, the test above has run it."""
     if not (root / ".git").exists():
         pytest.skip("this is not a git repository")
     script = f"""
         pip install --no-deps --ignore-installed {shlex.quote(f"git+{root.as_uri()}")}
-        "$VIRTUAL_ENV/bin/usra-bench" run smoke >&2
+        "$VIRTUAL_ENV/bin/usra-bench" plugins method >&2
         python -c 'import usra_bench; print(usra_bench.__file__)'
     """
-    assert Path(shell(script, anywhere)).is_relative_to(tmp_path)
-    assert_smoke_has_run(anywhere)
+    from_git = Path(shell(script, anywhere).strip())
+    assert from_git.is_relative_to(tmp_path)
+    if installed_files(from_git) != installed_files(usra_bench.__file__):
+        shell('"$VIRTUAL_ENV/bin/usra-bench" run smoke', anywhere)
+        assert_smoke_has_run(anywhere)
 
 
 @pytest.mark.skipif(not find_spec("usra_bench_example"), reason="needs: pip install ./plugins/example")
-def test_the_example_plugin_trains_in_worker_processes(root, tmp_path):
+def test_the_example_plugin_trains_in_worker_processes(root, warm_workers, tmp_path):
     table = usra_bench.run_suite(root / "plugins/example/suite.yaml", tmp_path, jobs=2, device="cpu")
     assert (table.n == 1).all() and table["mean"].nunique() == 6
 
