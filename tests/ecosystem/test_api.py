@@ -33,7 +33,7 @@ def usra_bench_loggers():
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
+def trained(tmp_path_factory, warm_workers):
     folder = tmp_path_factory.mktemp("api")
     (folder / "mine.yaml").write_text(SUITE)
     return folder, run_suite(folder / "mine.yaml", folder / "runs", overrides={"seeds": np.arange(3, 5)})

@@ -116,7 +116,7 @@ def test_doctor_gives_each_fault_a_remedy(run, monkeypatch):
     assert not any("check failed" in line for line in lines)
 
 
-def test_a_trained_run_plays_in_each_domain(run, tmp_path):
+def test_a_trained_run_plays_in_each_domain(run, warm_workers, tmp_path):
     (tmp_path / "tiny.yaml").write_text(
         "{extends: smoke, methods: [svea], seeds: [3], tasks: [cartpole-swingup], train: {frames: 400},"
         " scale: {random_agent_steps: 20}, evaluate: {domains: [train], media: false}}"
@@ -129,7 +129,7 @@ def test_a_trained_run_plays_in_each_domain(run, tmp_path):
     assert (tile("a.png", 1) == (255, 0, 0)).all()
 
 
-def test_a_method_that_adapts_at_test_time_does_so_in_its_preview(run, tmp_path, monkeypatch):
+def test_a_method_that_adapts_at_test_time_does_so_in_its_preview(run, warm_workers, tmp_path, monkeypatch):
     (tmp_path / "tiny.yaml").write_text(
         "{extends: smoke, methods: [pad_unadapted, pad], seeds: [0], train: {frames: 40},"
         " scale: {random_agent_steps: 9, phases: {pretrain: {updates: 1}}, batch_size: 2}}"

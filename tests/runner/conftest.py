@@ -1,6 +1,5 @@
 import io
 import time
-from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -8,7 +7,6 @@ from rich.console import Console
 
 from usra_bench.runner import suites
 from usra_bench.runner.completion import remaining
-from usra_bench.runner.forkserver import ForkServer
 from usra_bench.runner.tasks import Needs, Task
 from usra_bench.store import Store
 from usra_bench.suite.jobs import Job, Run
@@ -21,16 +19,9 @@ def files():
     return FILES
 
 
-@pytest.fixture(scope="package")
-def warm_server():
-    with ForkServer() as server:
-        yield server
-
-
 @pytest.fixture
-def run(warm_server, monkeypatch, tmp_path):
-    """`run_suite` with one fork server for all the tests. `run.output` is what the last call printed."""
-    monkeypatch.setattr(suites, "ForkServer", lambda: nullcontext(warm_server))
+def run(warm_workers, tmp_path):
+    """`run_suite` on a tiny suite. `run.output` is what the last call printed."""
 
     def run(*overrides, suite=FILES / "tiny.yaml", out=tmp_path / "out", **options):
         console = Console(file=io.StringIO())
