@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from usra_bench_plugins.encoders.simd import gathered_product
+from usra_bench_plugins.encoders.simd import gathered_product, prefetch
 from usra_bench_plugins.encoders.threads import share, zeros
 
 ROWS, COLUMNS = 6, 16  # Twelve of AVX2's sixteen registers.
+LINE = 16  # Floats in a cache line.
 _block = gathered_product(ROWS, COLUMNS)
 
 
@@ -99,8 +100,13 @@ def _indices(shape: tuple[int, ...], kernel: tuple[int, int], stride: int) -> tu
 
 @numba.njit(nogil=True, _nrt=False)  # Without reference counts, a slice costs nothing.
 def _add_product(a: Any, starts: Any, offsets: Any, b: Any, c: Any, targets: Any) -> None:
+    # The next image follows in memory. Fetching it meanwhile hides the wait, which is as long as the work.
+    blocks, ahead = len(starts) // ROWS * (b.shape[1] // COLUMNS) + 1, 0
     for j in range(0, b.shape[1], COLUMNS):
         for i in range(0, len(starts), ROWS):
+            for _ in range(len(a) // (LINE * blocks) + 1):
+                prefetch(a, len(a) + ahead)
+                ahead += LINE
             _block(a, starts[i:], offsets, b[:, j:], c[j:], targets[i:])
 
 

@@ -131,3 +131,17 @@ def gathered_product(rows: int, columns: int) -> Any:
     return intrinsic(
         lambda _, a, starts, offsets, b, c, targets: (types.void(a, starts, offsets, b, c, targets), generate)
     )
+
+
+@intrinsic
+def prefetch(_: Any, array: types.Array, index: types.Integer) -> Any:
+    """Starts to load the cache line of `array[index]`, which may lie past the end."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, values[0]).data, values[1:])
+        number = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), number(0), number(2), number(1)])
+
+    return types.void(array, index), generate
