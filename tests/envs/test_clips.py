@@ -71,6 +71,14 @@ def test_a_subfolder_is_one_clip_in_natural_order_and_clutter_is_ignored(folder)
     np.testing.assert_allclose(colors_of(*folder_clips(folder)), COLORS, atol=3)
 
 
+def test_a_linked_subfolder_counts_and_a_link_back_up_does_not(folder, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    Image.new("RGB", (9, 9), COLORS[0]).save(elsewhere / "1.png")
+    (folder / "linked").symlink_to(elsewhere)
+    (elsewhere / "back").symlink_to(folder)
+    np.testing.assert_allclose(colors_of(*folder_clips(folder)), COLORS[:1], atol=3)
+
+
 @pytest.mark.parametrize("floor", [True, False])
 def test_a_short_clip_loops_one_image_an_agent_step(make, folder, write_video, floor):
     write_video(folder / "a.mp4", COLORS)

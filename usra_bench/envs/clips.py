@@ -113,8 +113,12 @@ def folder_clips(folder: Path) -> list[FileClip]:
     """Each video at any depth, each subfolder's images in order, and each of the folder's own as a still."""
     if not folder.is_dir():
         raise InputError(f"{folder} must be a folder of videos or images")
-    clips, seen = [], 0
-    for parent, subfolders, names in os.walk(folder):
+    clips, seen, visited = [], 0, set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        if (place := Path(parent).resolve()) in visited:  # A link may lead back up.
+            subfolders.clear()
+            continue
+        visited.add(place)
         if (seen := seen + len(names)) > MAX_FILES:
             raise InputError(f"{folder} holds more than {MAX_FILES:,} files. Choose a folder within it.")
         subfolders[:] = sorted((name for name in subfolders if not name.startswith(".")), key=_natural)

@@ -65,6 +65,7 @@ class Distracting(Domain):
     """The Distracting Control Suite, on `davis`, or else on `substitute` or generated clips."""
 
     graded = True
+    revision = 2
 
     def __init__(
         self, *, intensity: Share = 0.1, davis: Path | None = None, substitute: Path | None = None

@@ -89,6 +89,8 @@ class VideoHard(BenchmarkVideos):
 class VideoFolder(GreenScreen):
     """Your own videos or images in place of the sky and, with `floor`, the floor."""
 
+    revision = 2
+
     def __init__(self, *, folder: Path, floor: bool = True) -> None:
         self.floor = floor
         self.clips = self._own = folder_clips(folder)
