@@ -47,12 +47,13 @@ class Work(NamedTuple):
     cached_features: int
 
 
-_known: dict[str, Work] = {}
+_known: dict[tuple[object, ...], Work] = {}
 
 
 def check(method: Method, registry: Registry, action_size: int) -> Work:
     """Raises InputError for a pairing with no meaning. One task's action size stands for any other's."""
-    key = method.model_dump_json()
+    # A notebook may edit a single-file plugin between calls.
+    key = method.model_dump_json(), *(file.read_bytes() for file in registry.files)
     if key not in _known:
         try:
             _known[key] = _rehearse(method, registry, action_size, torch.device("meta"))
