@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from usra_bench.report import frames
+from usra_bench.report.results import Results
 from usra_bench.report.terminal import print_report
 from usra_bench.store.records import DomainColumn, Failure, MethodRow, Scores
 
@@ -181,3 +182,16 @@ def test_the_frames_hold_each_episode_and_the_table(made_up):
     assert episodes.groupby(keys).episode_return.mean().to_dict() == summary.set_index(keys)["mean"].to_dict()
     curves = frames.curves(suite.store, suite.manifest)
     assert curves.groupby("frames").mean_return.mean().to_dict() == {1_000_000: 100, 2_000_000: 200}
+
+
+def test_snapshots_that_only_another_suite_scored_are_not_picked_or_drawn(made_up):
+    suite = made_up(curve=lambda *_: [900, 50, 0, 20], best=True, curve_frames=[1_000_000, 2_000_000])
+    results = Results(suite.store, suite.manifest)
+    assert {run.frames for run in results.all_runs} == {1_000_000}
+    assert results.budgets == [1_000_000, 2_000_000]
+
+
+def test_the_training_domain_is_found_under_any_label(made_up):
+    suite = made_up(domains=["color_hard", DomainColumn(label="Home", unshifted=True)])
+    results = Results(suite.store, suite.manifest)
+    assert (results.training_domain, results.test_domains) == ("Home", ["color_hard"])

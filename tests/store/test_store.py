@@ -156,7 +156,8 @@ def test_a_metric_that_is_not_finite_stays_readable(folder):
 
 def test_the_best_snapshot_is_by_mean_and_the_later_on_a_tie():
     curve = {10: scores(10, 0, 9), 20: scores(20, 5, 5), 30: scores(30, 4, 6), 40: scores(40, 1, 1)}
-    assert best_frames(curve) == 30
+    assert best_frames(curve, curve) == 30
+    assert best_frames(curve, [10, 40]) == 10
 
 
 @pytest.mark.parametrize("name", ["../x", "..", "a/b", "étude 1", "%2E", "研究" * 20])

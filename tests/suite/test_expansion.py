@@ -71,6 +71,15 @@ def test_rows_that_differ_only_in_adaptation_share_a_job(plan):
     assert plain.select_by == adapted.select_by == job.select_by == plain.curves["train"]
 
 
+def test_the_manifest_records_the_curves_points_and_which_column_is_unshifted(plan):
+    manifest = plan("""
+        train: {frames: 100k}
+        evaluate: {domains: {Home: train, Away: color_hard}, curves: {points: 2}}
+    """).manifest
+    assert manifest.curve_frames == [50_000, 100_000]
+    assert [column.unshifted for column in manifest.domains] == [True, False]
+
+
 def test_the_best_snapshot_is_chosen_on_the_training_domain_with_other_episodes(plan):
     planned = plan("""
         scale: {train_domain: color_easy}

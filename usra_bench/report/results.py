@@ -22,11 +22,11 @@ HIGHEST_RETURN = 1000
 class Run:
     """One seed of one method on one task, whether or not it has started."""
 
-    def __init__(self, cell: Cell, folder: RunFolder, last_frames: int, snapshot: Snapshot) -> None:
+    def __init__(self, cell: Cell, folder: RunFolder, manifest: Manifest, snapshot: Snapshot) -> None:
         self.cell = cell
         self.folder = folder
         self.damage: list[str] = []
-        self.frames = last_frames if snapshot == "last" else self._best_frames(last_frames)
+        self.frames = manifest.frames if snapshot == "last" else self._best_frames(manifest)
         """The reported snapshot. None while the best is not yet known."""
         self.final: dict[str, Scores] = {
             domain: scores
@@ -69,9 +69,10 @@ class Run:
     def _scores(self, evaluation: str) -> dict[int, Scores]:
         return self.read(lambda: self.folder.scores(evaluation)) or {}
 
-    def _best_frames(self, last_frames: int) -> int | None:
+    def _best_frames(self, manifest: Manifest) -> int | None:
         curve = self._scores(self.cell.select_by) if self.cell.select_by else {}
-        return best_frames(curve) if last_frames in curve else None
+        points = set(manifest.curve_frames or [*curve, manifest.frames])
+        return best_frames(curve, points) if points <= curve.keys() else None
 
 
 class Results:
@@ -88,13 +89,13 @@ class Results:
         self.snapshot: Snapshot = snapshot or ("best" if has_best else "last")
         self.methods = {row.label: row for row in manifest.methods}
         self.domains = [column.label for column in manifest.domains]
-        self.test_domains = [domain for domain in self.domains if domain.casefold() != "train"]
+        self.test_domains = [
+            c.label for c in manifest.domains if not c.unshifted and c.label.casefold() != "train"
+        ]
         self.training_domain = next((d for d in self.domains if d not in self.test_domains), None)
         self.tasks = list(dict.fromkeys(cell.task for cell in manifest.cells))
         self.curve_domains = list(dict.fromkeys(name for cell in manifest.cells for name in cell.curves))
-        self.all_runs = [
-            Run(cell, store.run(cell.run), manifest.frames, self.snapshot) for cell in manifest.cells
-        ]
+        self.all_runs = [Run(cell, store.run(cell.run), manifest, self.snapshot) for cell in manifest.cells]
         self._is_one_grid = len({row.grid for row in manifest.methods}) == 1
         self._groups: dict[tuple[str, str], list[Run]] = defaultdict(list)
         for run in sorted(self.all_runs, key=lambda run: run.cell.seed):
@@ -134,7 +135,8 @@ class Results:
         those are left out, so that every method is read at the same ones."""
         curves = [set(curve) for run in self.all_runs for curve in run.curves.values()]
         whole = [curve for curve in curves if self.manifest.frames in curve]
-        return sorted(set.intersection(*whole) if whole else set().union(*curves))
+        shared = set.intersection(*whole) if whole else set().union(*curves)
+        return sorted(shared.intersection(self.manifest.curve_frames or shared))
 
     def curve_samples(self, method: str, task: str, domain: str) -> dict[int, list[float]]:
         """For each budget in order, the mean return of each seed that has reached it."""

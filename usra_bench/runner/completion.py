@@ -36,10 +36,10 @@ def remaining(job: Job, folder: RunFolder) -> Remaining:
 
 def _lacking(job: Job, folder: RunFolder) -> Remaining:
     run = job.run
-    reported = {run.frames}
-    if job.select_by and (curve := folder.scores(job.select_by)):
-        reported.add(best_frames(curve))
-    wanted = [(evaluation, set(run.snapshot_frames(job.curve_points))) for evaluation in job.curves]
+    reported, points = {run.frames}, set(run.snapshot_frames(job.curve_points))
+    if job.select_by and points <= (curve := folder.scores(job.select_by)).keys():
+        reported.add(best_frames(curve, points))
+    wanted = [(evaluation, points) for evaluation in job.curves]
     wanted += [(evaluation, reported) for evaluation in job.final]
     lacking = [(evaluation, frames - folder.scores(evaluation.id).keys()) for evaluation, frames in wanted]
     wanted_episodes, lacking_episodes = (

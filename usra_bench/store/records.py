@@ -56,6 +56,8 @@ class Failure(BaseModel):
 
 class DomainColumn(BaseModel):
     label: str
+    unshifted: bool = False
+    """Whether this is the task's own scene, whatever its label."""
     assets_note: str = ""
     """What a caption must say of this domain's data, such as "6 of 10 clips"."""
     sweep: tuple[str, str, float] | None = None
@@ -96,6 +98,8 @@ class Manifest(BaseModel):
     frames: int
     episodes: int
     curve_episodes: int
+    curve_frames: list[int] | None = None
+    """The snapshots on the curves, from which the best is picked. Without it, all that have scores."""
     assets: str
     renderer: str
     methods: list[MethodRow]

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -132,6 +132,6 @@ def _score_file_name(records: list[Scores]) -> str:
     return f"{evaluations}.{zlib.crc32(covered.encode()):08x}.json"
 
 
-def best_frames(scores: dict[int, Scores]) -> int:
-    """The snapshot with the best mean return, the later on a tie."""
-    return max(scores, key=lambda frames: (fmean(scores[frames].returns), frames))
+def best_frames(scores: dict[int, Scores], among: Iterable[int]) -> int:
+    """The snapshot with the best mean return, the later on a tie. Other suites may have scored more."""
+    return max(among, key=lambda frames: (fmean(scores[frames].returns), frames))

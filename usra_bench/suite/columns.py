@@ -33,8 +33,14 @@ def columns(labelled: Labelled, registry: Registry, identities: Identities) -> l
                 notes = domain_notes(domain, registry, identities)
             if point.label in found:
                 raise label.origin.error(f"the label {point.label!r} is given twice")
-            record = DomainColumn(label=point.label, assets_note="; ".join(notes), sweep=_sweep(label, point))
-            found[point.label] = Column(record, domain, identity, shifts(domain, registry))
+            changes = shifts(domain, registry)
+            record = DomainColumn(
+                label=point.label,
+                unshifted=not changes,
+                assets_note="; ".join(notes),
+                sweep=_sweep(label, point),
+            )
+            found[point.label] = Column(record, domain, identity, changes)
     return list(found.values())
 
 

@@ -61,6 +61,7 @@ class _Expansion:
             frames=self._suite.settings.train.frames,
             episodes=self._evaluate.episodes,
             curve_episodes=self._evaluate.curves.episodes,
+            curve_frames=self._jobs[cells[0].run].run.snapshot_frames(self._evaluate.curves.points),
             assets=self._suite.assets.source,
             renderer=self._runs.renderer["type"],
             methods=[self._record(row) for row in self._rows.listed],

@@ -63,11 +63,12 @@ def execute(
     shutil.rmtree(folder.checkpoint_path, ignore_errors=True)
 
     reporter.update("evaluating", run.frames)
-    for frames in run.snapshot_frames(job.curve_points):
+    points = run.snapshot_frames(job.curve_points)
+    for frames in points:
         scorer.score(job.curves, frames)
     scorer.score(job.final, run.frames)
     if job.select_by:
-        scorer.score(job.final, best_frames(folder.scores(job.select_by)))
+        scorer.score(job.final, best_frames(folder.scores(job.select_by), points))
     if job.media:
         scorer.illustrate()
 

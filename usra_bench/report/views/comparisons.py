@@ -61,7 +61,7 @@ def differences(results: Results, request: Request) -> Iterator[Table]:
 def retention(results: Results, request: Request) -> Iterator[Table]:
     home, tests = results.training_domain, results.test_domains
     if home is None or not tests:
-        raise NotApplicable("retention needs scores on a domain labelled 'train', and on another.")
+        raise NotApplicable("retention needs scores on the domain 'train', and on another.")
 
     def entry(method: str, task: str, domain: str) -> Entry:
         runs = results.runs(method, task)
