@@ -249,3 +249,26 @@ def test_the_transformer_agrees_with_torchs_own_layers(registry):
         layer.self_attn.in_proj_bias.data = torch.cat([block.query.bias, block.key_value.bias])
         tokens = layer(tokens)
     torch.testing.assert_close(vit(images), vit.norm(tokens[:, 0]), atol=1e-4, rtol=0)
+
+
+def test_tied_svea(make_learner, monkeypatch):
+    learner = make_learner("usra_plus", losses={"value": {"tie": 3}})
+    batch, target = learner.sample(), torch.randn(6)
+    monkeypatch.setattr(learner.views["value"], "td_target", lambda _: target)
+    seen = inputs_of(learner.losses["value"].augmentation)
+    value = evaluate(learner, "value", batch)
+    w = weights(learner.model.networks)
+    views = [flat(encoder(w, images)) for images in seen[0]]
+    errors = sum(((q_values(w, x, batch.action.numpy()) - target.numpy()) ** 2).mean(1).sum() for x in views)
+    original, augmented = (projection(w, "agent.critic.projection", x) for x in views)
+    gap = ((augmented - original) ** 2).mean() / (original.var(0).mean() + 1e-4)
+    assert value == pytest.approx(errors / 2 + 3 * gap, rel=1e-4)
+
+
+def test_the_tie_pulls_the_augmented_copy_alone(make_learner):
+    learner = make_learner("usra_plus")
+    networks, projected = learner.views["value"], []
+    networks.agent.critic.projection.register_forward_hook(lambda _, x, output: projected.append(output))
+    gap = learner.losses["value"](networks, learner.sample()).metrics["gap"]
+    original, augmented = torch.autograd.grad(gap, projected[-1])[0].chunk(2)
+    assert not original.any() and augmented.all()

@@ -18,7 +18,13 @@ def built_in(kind):
 
 ENCODERS = {"deep": {"layers": 2}, "small": {}, "vit": {"layers": 1}}
 COMBINATORS = {"choice": {"of": ["overlay", "cutmix"]}, "chain": {"of": ["random_rotation", "mixup"]}}
-HOLDERS = [("svea", "value"), ("lusr", "cycle"), ("soda", "consistency"), ("curl", "contrastive")]
+HOLDERS = [
+    ("svea", "value"),
+    ("usra_plus", "value"),
+    ("lusr", "cycle"),
+    ("soda", "consistency"),
+    ("curl", "contrastive"),
+]
 
 
 @pytest.fixture

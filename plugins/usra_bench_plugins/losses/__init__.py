@@ -2,12 +2,13 @@ from usra_bench.hookspecs import Components
 from usra_bench_plugins.losses.cycle import CycleVae
 from usra_bench_plugins.losses.inverse_dynamics import InverseDynamics
 from usra_bench_plugins.losses.policy import PolicyImprovement
-from usra_bench_plugins.losses.value import Svea, TemporalDifference
+from usra_bench_plugins.losses.value import Svea, TemporalDifference, TiedSvea
 from usra_bench_plugins.losses.views import Curl, Soda
 
 COMPONENTS: Components = {
     "temporal_difference": TemporalDifference,
     "svea": Svea,
+    "tied_svea": TiedSvea,
     "policy": PolicyImprovement,
     "cycle_vae": CycleVae,
     "curl": Curl,

@@ -1,7 +1,12 @@
+from typing import cast
+
 import torch
 from pydantic import NonNegativeFloat
+from torch import Tensor
 
 from usra_bench.contracts.learning import PERCEPTION, Augmentation, Batch, Loss, Networks, Objective
+from usra_bench.errors import InputError
+from usra_bench_plugins.layers import TwinCritic
 
 
 class TemporalDifference(Loss):
@@ -31,11 +36,40 @@ class Svea(Loss):
 
     def forward(self, networks: Networks, batch: Batch) -> Objective:
         target = networks.td_target(batch)  # [B]
+        features = self.encode_both(networks, batch)
+        return self.errors(networks.agent.critic(features, batch.action.repeat(2, 1)), target)
+
+    def encode_both(self, networks: Networks, batch: Batch) -> Tensor:
         both = torch.cat([batch.observation, self.augmentation(batch.observation)])  # [2B, 9, H, W]
         features = networks.encode(both)
         batch.shared["features"], batch.shared["augmented_features"] = features.detach().chunk(2)
-        q, q_augmented = networks.agent.critic(features, batch.action.repeat(2, 1)).chunk(
-            2, dim=1
-        )  # [2, B] each
+        return features
+
+    def errors(self, both: Tensor, target: Tensor) -> Objective:
+        q, q_augmented = both.chunk(2, dim=1)  # [2, B] each
         errors = self.alpha * (q - target).square() + self.beta * (q_augmented - target).square()
         return Objective(errors.mean(1).sum(), {"q": q.mean()})
+
+
+class TiedSvea(Svea):
+    """SVEA that also pulls the critic's projection of the augmented copy towards that of the original.
+
+    `tie` weighs their mean squared gap, which is in units of the projection's variance over the batch.
+    """
+
+    def __init__(
+        self, networks: Networks, *, augmentation: Augmentation, tie: NonNegativeFloat = 2.0
+    ) -> None:
+        super().__init__(augmentation=augmentation)
+        if not isinstance(networks.agent.critic, TwinCritic):
+            raise InputError("the tied_svea loss needs the critic of a built-in agent")
+        self.tie = tie
+
+    def forward(self, networks: Networks, batch: Batch) -> Objective:
+        target, critic = networks.td_target(batch), cast(TwinCritic, networks.agent.critic)
+        projected = critic.projection(self.encode_both(networks, batch))  # [2B, projection]
+        errors, metrics = self.errors(critic.values(projected, batch.action.repeat(2, 1)), target)
+        original, augmented = projected.chunk(2)
+        original = original.detach()
+        gap = (augmented - original).square().mean() / (original.var(0, correction=0).mean() + 1e-4)
+        return Objective(errors + self.tie * gap, {**metrics, "gap": gap})

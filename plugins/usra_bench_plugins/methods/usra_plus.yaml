@@ -2,8 +2,9 @@
 extends: svea
 losses:
   value:
+    type: tied_svea
     augmentation:
       type: choice
-      of: [replace_background, {type: overlay, slide: 0.05}, random_conv]
+      of: [{type: replace_background, recolour: 0.5}, {type: overlay, slide: 0.05}, random_conv]
       weights: [0.6, 0.2, 0.2]
   policy: {features: both_views}
