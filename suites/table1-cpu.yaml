@@ -4,7 +4,7 @@ title: USRA, SVEA and LUSR on walker-walk, at CPU scale
 methods:
   LUSR:
     random_agent_steps: 5000
-    losses: {cycle: {batch_size: 32, unaugmented_pairs: 8}}
+    losses: {cycle: {batch_size: 32, unaugmented_pairs: 8, reconstruction_weight: 4000}}
     updates: {vae: {learning_rate: 1e-3}}
     phases: {pretrain: {updates: 3000}}
 scale:
