@@ -36,8 +36,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(items: Iterable[object], limit: int = 8, separator: str = ", ") -> str:
-    """Each item once, and no more than `limit` of them."""
-    names = list(dict.fromkeys(map(str, items)))
+    """Each item once, and no more than `limit` of them. One that would read as two is quoted."""
+    names = [f'"{name}"' if separator in name else name for name in dict.fromkeys(map(str, items))]
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return separator.join(names[:limit]) + rest
 

@@ -141,16 +141,24 @@ def test_notes_of_nested_components_and_of_training_data_reach_the_row(plan):
         ("methods: {svea: {image_size: 64}}", "64 px images"),
         (
             "scale: {n_step: 3, batch_size: 64, agent: {hidden: 256}, image_size: 42, encoder: small}",
-            "42 px images; small encoder; agent with hidden 256; batch 64; 3-step returns",
+            "42 px images; small encoder; agent with hidden=256; batch 64; 3-step returns",
         ),
-        ("scale: {encoder: {channels: [8, 8], type: small}}", "small encoder with channels 8/8"),
+        ("scale: {encoder: {channels: [8, 8], type: small}}", "small encoder with channels=8/8"),
         ("scale: {batch_size: 64}\nmethods: {usra: {batch_size: 32}}", "batch 64 (32 for usra)"),
         ("scale: {batch_size: 64}\nmethods: {usra: {batch_size: 256}}", "batch 64 (256 for usra)"),
-        ("scale: {batch_size: 64}\nmethods: {USRA: {n_step: 2}}", "batch 64; further changes to USRA"),
+        ("scale: {batch_size: 64}\nmethods: {USRA: {n_step: 2}}", "batch 64; for USRA, also n_step=2"),
+        (
+            "train: {frames: 20k}\nmethods: {svea: {encoder: small}, usra: {encoder: small}}",
+            "20k frames instead of 2M; for svea, usra, also encoder=small",
+        ),
+        (
+            "train: {frames: 20k}\nmethods: {usra: {losses: {cycle: {batch_size: 4}}}}",
+            "20k frames instead of 2M; for usra, also losses.cycle.batch_size=4",
+        ),
         ("scale: {batch_size: 64}\nmethods: {Longer: {extends: usra, n_step: 2}}", "batch 64"),
         ("scale: {updates: {targets: {average: {critic.heads: 0.5}}}}", "target rate 0.5 for critic.heads"),
         ("scale: {losses: {cycle: {batch_size: 4}}, render_margin: 8}", None),
-        ("scale: {losses: {cycle: {batch_size: 4}}}\nmethods: [svea, usra]", "cycle loss with batch size 4"),
+        ("scale: {losses: {cycle: {batch_size: 4}}}\nmethods: [svea, usra]", "cycle loss with batch_size=4"),
         ("scale: {phases: {pretrain: {updates: 5}}}\nmethods: [svea, usra]", "5 pretraining updates"),
     ],
 )

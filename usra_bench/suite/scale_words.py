@@ -52,9 +52,7 @@ def describe(scale: dict[str, Any], frames: int, rows: Sequence[Compared]) -> st
 
     phrases = [f"{short(frames)} frames instead of {short(FULL_FRAMES)}"] if frames < FULL_FRAMES else []
     phrases += [_phrase(subject, members, rows) for subject, members in groups.items()]
-    if phrases and (further := [row.label for row in rows if row.is_namesake and _goes_further(row, keys)]):
-        phrases.append(f"further changes to {listed(further, 4, ' and ')}")
-    return "; ".join(phrases) or None
+    return "; ".join([*phrases, *_further_phrases(rows, keys)]) if phrases else None
 
 
 def _subject(key: KeyPath) -> KeyPath:
@@ -71,12 +69,12 @@ def _phrase(subject: KeyPath, keys: list[KeyPath], rows: Sequence[Compared]) -> 
         return _stated(_PHRASES[subject], subject, rows)
     if _is_target_rate(subject):
         return _stated("target rate {}", subject, rows) + f" for {subject[-1]}"
-    name = _spaced(subject if len(subject) == 1 else (subject[1], _MEMBERS[str(subject[0])]))
+    name = str(subject[-1]).replace("_", " ") + (f" {_MEMBERS[str(subject[0])]}" if subject[1:] else "")
     own = [key for key in keys if key in (subject, (*subject, "type"))]
     if own:
         is_component = any(at(row.settings, (*subject, "type")) for row in rows)
         name = _stated(f"{{}} {name}" if is_component else f"{name} {{}}", own[0], rows)
-    options = [_stated(_spaced(key[len(subject) :]) + " {}", key, rows) for key in keys if key not in own]
+    options = [_stated(_dotted(key[len(subject) :]) + "={}", key, rows) for key in keys if key not in own]
     return f"{name} with {', '.join(options)}" if options else name
 
 
@@ -87,16 +85,34 @@ def _stated(pattern: str, key: KeyPath, rows: Sequence[Compared]) -> str:
         if (value := at(row.settings, key)) or row.differs(key):
             labels[_shown(value)].append(row.label)
     usual = max(labels, key=lambda value: len(labels[value]))
-    others = [f"{value} for {listed(names, 3, ' and ')}" for value, names in labels.items() if value != usual]
+    others = [f"{value} for {listed(names, 3)}" for value, names in labels.items() if value != usual]
     return pattern.replace("{}", usual) + (f" ({listed(others, 4, '; ')})" if others else "")
 
 
-def _goes_further(row: Compared, described: set[KeyPath]) -> bool:
-    covered = {key[:-1] if key[-1] == "type" else key for key in described}
-    return any(
-        row.differs(key) and not any(key[:length] in covered for length in range(len(key) + 1))
-        for key in (*_leaves(row.settings), *_leaves(row.full))
-    )
+def _further_phrases(rows: Sequence[Compared], described: set[KeyPath]) -> list[str]:
+    """What else was changed in the rows that a reader takes for a known method, in the keys of `--set`."""
+    labels = defaultdict(list)
+    for row in rows:
+        if row.is_namesake and (keys := _further_keys(row, described)):
+            changes = (f"{_dotted(key)}={_shown(at(row.settings, key))}" for key in keys)
+            labels[listed(changes)].append(row.label)
+    return [f"for {listed(names, 4)}, also {changes}" for changes, names in labels.items()]
+
+
+def _further_keys(row: Compared, described: set[KeyPath]) -> list[KeyPath]:
+    """A component of another type is one change, whatever its options."""
+    changed = [key for key in (*_leaves(row.settings), *_leaves(row.full)) if row.differs(key)]
+    covered = {_without_type(key) for key in described}
+    replaced = {key[:-1] for key in changed if key[-1] == "type"}
+    return [
+        key
+        for key in map(_without_type, changed)
+        if key not in covered and not any(key[:length] in covered | replaced for length in range(len(key)))
+    ]
+
+
+def _without_type(key: KeyPath) -> KeyPath:
+    return key[:-1] if key[-1] == "type" else key
 
 
 def _leaves(data: Any, key: KeyPath = ()) -> Iterator[KeyPath]:
@@ -107,8 +123,8 @@ def _leaves(data: Any, key: KeyPath = ()) -> Iterator[KeyPath]:
         yield key
 
 
-def _spaced(key: KeyPath) -> str:
-    return " ".join(str(step).replace("_", " ") for step in key if step != "type")
+def _dotted(key: KeyPath) -> str:
+    return ".".join(map(str, _without_type(key)))
 
 
 def _shown(value: Any) -> str:
@@ -116,6 +132,4 @@ def _shown(value: Any) -> str:
         return "/".join(map(_shown, value))
     if isinstance(value, dict) and "type" in value:
         return value["type"]
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    return f"{value:,}" if isinstance(value, int) else in_words(value)
+    return f"{value:,}" if type(value) is int else in_words(value)
