@@ -8,8 +8,11 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from usra_bench.report import frames
+from usra_bench.report.compose import VIEWS, compose
+from usra_bench.report.markdown import to_markdown
 from usra_bench.report.results import Results
 from usra_bench.report.terminal import print_report
+from usra_bench.report.views.request import Request
 from usra_bench.store.records import DomainColumn, Failure, MethodRow, Scores
 
 LEVELS = {"USRA": 900, "SVEA": 500, "LUSR": 100}
@@ -72,7 +75,7 @@ def test_missing_and_failed_seeds_are_marked_and_earn_no_star(made_up):
     suite = made_up(returns=returns, domains=["train"])
     suite.folder("USRA", 2).write_failure(Failure(message="the loss is NaN", traceback=""))
     text = words(suite.report("--show", "seeds", "--baseline", "SVEA"))
-    assert "USRA 2/3 905 ± 64! SVEA 3 510 ± 25 LUSR 0/3 n/a !" in text
+    assert "USRA 2/3 905 ± 64! SVEA 3 510 ± 25 LUSR 0/3 n/a!" in text
     assert "Failed: USRA seed 2 (the loss is NaN). Unfinished: LUSR seeds 0, 1, 2." in text
     assert "USRA 0 900 USRA 1 910 USRA 2 failed!" in text
     assert "*" not in text
@@ -102,6 +105,23 @@ def test_one_seed_gets_no_interval(made_up):
     text = words(made_up(returns=steps, seeds=[0], domains=["train"]).report())
     assert "USRA 1 900 SVEA 1 500" in text
     assert "one seed gives no interval" in text
+
+
+def test_no_caption_of_a_one_seed_suite_claims_an_interval(made_up):
+    methods = [
+        MethodRow(label=f"U ({a}{b})", settings={}, grid="U", factors={"a": a, "b": b})
+        for a, b in ("00", "01", "10", "11")
+    ]
+    suite = made_up(methods=methods, tasks=["walker-walk", "finger-spin"], seeds=[110], curve=lambda *_: [9])
+    report = compose(Results(suite.store, suite.manifest), Request(), VIEWS)
+    text = to_markdown(report)
+    assert "Seed 110 only." in text
+    assert "95%" not in "".join(line for line in text.splitlines() if not line.startswith("|"))
+
+
+def test_a_label_with_a_comma_reads_as_one_in_a_list(made_up):
+    methods = [MethodRow(label=label, settings={}, notes=["clutter"]) for label in ("SVEA, overlay", "SADA")]
+    assert '"SVEA, overlay", SADA: clutter.' in made_up(methods=methods).report()
 
 
 def test_a_domain_that_training_has_seen_is_marked(made_up):
@@ -189,6 +209,7 @@ def test_snapshots_that_only_another_suite_scored_are_not_picked_or_drawn(made_u
     results = Results(suite.store, suite.manifest)
     assert {run.frames for run in results.all_runs} == {1_000_000}
     assert results.budgets == [1_000_000, 2_000_000]
+    assert set(frames.curves(suite.store, suite.manifest).frames) == {1_000_000, 2_000_000}
 
 
 def test_the_training_domain_is_found_under_any_label(made_up):

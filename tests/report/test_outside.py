@@ -112,7 +112,7 @@ def test_published_figures_stand_apart_and_change_none_of_ours(made_up):
 )
 def test_published_figures_are_flagged_where_scale_or_assets_differ(made_up, change, reason):
     text = words(made_up(**{"domains": ["video_easy"]} | change).report("--show", "published"))
-    assert "USRA [1] 862 ‡" in text
+    assert "USRA [1] 862‡" in text
     assert f"one run). ‡ Not like for like: {reason}." in text
 
 

@@ -34,9 +34,9 @@ def test_differences_are_corrected_for_every_value_of_the_table(pair):
     text = words(pair().report("--baseline", "A"))
     assert "B 3 +200 ± 29* +100 ± 14*" in text
     assert "B 3 +50%* +50%* [+41, +59] [+41, +59]" in text
-    assert "A 3 -200 ± 29*" in words(pair().report("--baseline", "B"))
+    assert "A 3 -200 ± 29*" in words(pair().report("--baseline", "b"))
     assert "Did you mean 'SVEA'?" in pair(methods=["USRA", "SVEA"], returns=lambda *_: [1]).refusal(
-        "--baseline", "SVEa"
+        "--baseline", "SVAE"
     )
 
 
@@ -127,6 +127,14 @@ def test_across_tasks_a_missing_run_does_not_tilt_the_weights(made_up):
 def test_cost_is_the_mean_time_and_the_overall_rate(pair):
     text = words(pair(curve=lambda *cell: [1, 2]).report("--show", "cost"))
     assert "A 3 33 min 1,000 10 s cpu bfloat16" in text
+
+
+def test_a_run_that_two_rows_share_is_counted_once_in_the_total(pair):
+    suite = pair(seeds=[0])
+    first, second = suite.manifest.cells
+    second.run = first.run
+    suite.store.write_manifest(suite.manifest)
+    assert "add up to 17 min" in words(suite.report("--show", "cost"))  # 1,000 s, and 3 s for each domain
 
 
 def test_hyperparameters_are_split_by_whether_they_differ_and_hide_folders(pair):

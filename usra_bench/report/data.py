@@ -101,7 +101,10 @@ def curve_points(results: Results) -> Iterator[CurvePoint]:
         cell = run.cell
         for domain, curve in run.curves.items():
             for frames, value in curve.items():
-                yield CurvePoint(cell.method, cell.task, domain, cell.seed, frames, value, assets, cell.run)
+                if frames in results.budgets:
+                    yield CurvePoint(
+                        cell.method, cell.task, domain, cell.seed, frames, value, assets, cell.run
+                    )
 
 
 def to_json(results: Results) -> str:

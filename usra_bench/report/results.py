@@ -94,6 +94,7 @@ class Results:
         ]
         self.training_domain = next((d for d in self.domains if d not in self.test_domains), None)
         self.tasks = list(dict.fromkeys(cell.task for cell in manifest.cells))
+        self.seeds = sorted({cell.seed for cell in manifest.cells})
         self.curve_domains = list(dict.fromkeys(name for cell in manifest.cells for name in cell.curves))
         self.all_runs = [Run(cell, store.run(cell.run), manifest, self.snapshot) for cell in manifest.cells]
         self._is_one_grid = len({row.grid for row in manifest.methods}) == 1

@@ -91,13 +91,14 @@ def _panel_lines(
 
 
 def _aligned(column: Sequence[Entry]) -> list[Lines]:
-    """Values under values, spreads under spreads and marks under marks."""
+    """Values under values and spreads under spreads. A mark stays beside what it marks."""
     text, spread, marks = (_widest(parts) for parts in zip(*(entry[:3] for entry in column), strict=True))
     cells = []
     for entry in column:
         sign, _, size = entry.spread.rpartition(" ")
         spaced = f"{sign} {size.rjust(spread - 2)}" if sign else size.rjust(spread)
-        line = one_line(entry.text).rjust(text) + f" {spaced}" * bool(spread) + entry.marks.ljust(marks)
+        rest = f" {spaced}" * bool(entry.spread) + entry.marks
+        line = one_line(entry.text).rjust(text) + rest.ljust(bool(spread) + spread + marks)
         cells.append([line, entry.below] if entry.below else [line])
     return cells
 

@@ -70,7 +70,8 @@ def _grid_table(results: Results, grid: Grid) -> Table:
     ]
     stubs = ["domain", *down]
     columns = [f"{across}={level}" for level in grid.levels[across]]
-    paragraph = f"Mean return ± {captions.STUDENT} over seeds. {captions.final_protocol(results)}"
+    statistic = captions.statistic(results, "Mean return", f" ± {captions.STUDENT} over seeds.")
+    paragraph = f"{statistic} {captions.final_protocol(results)}"
     return captions.table(results, f"The {grid.name} grid", stubs, columns, groups, paragraph)
 
 
@@ -102,12 +103,13 @@ def _effects_table(results: Results, grid: Grid) -> Table:
         for task in results.tasks
         for heading, contrasts in effects.items()
     ]
-    paragraph = "Change in mean return ± Welch's interval over seeds. "
+    interval = f" ± Welch's interval over seeds. {captions.corrected(comparisons)}"
+    paragraph = captions.statistic(results, "Change in mean return", interval) + " "
     if len(grid.levels) > 1:
         paragraph += (
             "An effect is averaged over the other factors. An interaction is how much one change's effect "
             "grows when the other is made too. "
         )
-    paragraph += f"{captions.corrected(comparisons)} {captions.final_protocol(results)}"
+    paragraph += captions.final_protocol(results)
     title, clear = f"Effects in the {grid.name} grid", "The interval excludes zero."
     return captions.table(results, title, ["change"], results.domains, groups, paragraph, clear)

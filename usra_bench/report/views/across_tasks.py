@@ -30,11 +30,14 @@ def across_tasks(results: Results, request: Request) -> Iterator[Block]:
     headers = [header for header, _ in columns]
     pools = [[results.domains.index(domain) for domain in domains] for _, domains in columns]
     scores = {method: _scores(results, method) for method in results.methods}
-    planned = len(results.runs(next(iter(scores)), results.tasks[0]))
+    planned = len(results.seeds)
     seeds = {method: values.shape[1] for method, values in scores.items()}
     protocol = captions.final_protocol(results)
     if short := min(seeds.values()) < planned:
         protocol += " So that tasks weigh the same, each gives its first n finished seeds."
+
+    def described(value: str) -> str:
+        return captions.statistic(results, value, f". Beneath: {BOOTSTRAP}.") + f" {protocol}"
 
     def row(methods: list[str], estimates: Callable[..., list[Estimate]], digits: int) -> Row:
         fewest = min(seeds[method] for method in methods)
@@ -50,16 +53,13 @@ def across_tasks(results: Results, request: Request) -> Iterator[Block]:
         return Row([results.row_name(methods[0]), entries.count(seeds[methods[0]], planned)], values)
 
     rows = [row([method], bootstrap.interquartile_mean, results.digits) for method in scores]
-    paragraph = f"The mean of the middle half of all tasks' n seeds. Beneath: {BOOTSTRAP}. {protocol}"
+    paragraph = described("The mean of the middle half of all tasks' n seeds")
     yield captions.table(results, "Interquartile mean", entries.STUBS, headers, [Group("", rows)], paragraph)
 
     baseline, others = baseline_and_others(results, request)
     if others:
         rows = [row([method, baseline], bootstrap.probability_of_improvement, 2) for method in others]
-        paragraph = (
-            f"How often one of n seeds beats a seed of {baseline}, averaged over tasks. "
-            f"Beneath: {BOOTSTRAP}. {protocol}"
-        )
+        paragraph = described(f"How often one of n seeds beats a seed of {baseline}, averaged over tasks")
         title = f"Probability of improvement over {baseline}"
         yield captions.table(results, title, entries.STUBS, headers, [Group("", rows)], paragraph)
 
@@ -71,7 +71,8 @@ def across_tasks(results: Results, request: Request) -> Iterator[Block]:
             plot.series[method].update(zip(THRESHOLDS.tolist(), profile, strict=True))
     paragraph = f"The share of all tasks' seeds that score above each return. {protocol}"
     caption = captions.chart(results, paragraph, results.domains, short)
-    yield Chart("profiles", "Performance profiles", "return", "share of runs", plots, caption, BOOTSTRAP)
+    bands = captions.bands(results, BOOTSTRAP)
+    yield Chart("profiles", "Performance profiles", "return", "share of runs", plots, caption, bands)
 
 
 def _scores(results: Results, method: str) -> np.ndarray:

@@ -11,6 +11,7 @@ from usra_bench.wording import counted, listed, sentence, short
 ASSETS = {"dmcgb": "dmcgb, the benchmark's own", "synthetic": "synthetic, not the benchmark's own"}
 STUDENT = "95% Student's t interval"
 OVER_SEEDS = f"{STUDENT} over n seeds"
+NO_INTERVAL = "one seed gives no interval"
 HAS_SEEN = "so this is no test of generalization."
 MESSAGE_LENGTH = 200
 
@@ -33,17 +34,26 @@ def curve_protocol(results: Results, tasks: Sequence[str] = ()) -> str:
     return f"{scored} {setting(results, tasks)}"
 
 
+def statistic(results: Results, value: str, interval: str) -> str:
+    """`interval` ends the sentence that `value` starts, unless the suite can have none."""
+    return value + (interval if len(results.seeds) > 1 else f"; {NO_INTERVAL}.")
+
+
+def bands(results: Results, interval: str = STUDENT) -> str:
+    return interval if len(results.seeds) > 1 else f"none, as {NO_INTERVAL}"
+
+
 def corrected(comparisons: int) -> str:
     return f"The level is 95% for the whole table (Bonferroni, {counted(comparisons, 'comparison')})."
 
 
 def setting(results: Results, tasks: Sequence[str] = ()) -> str:
     manifest, tasks = results.manifest, tasks or results.tasks
-    seeds = listed(sorted({cell.seed for cell in manifest.cells}), limit=10)
+    seeds = f"Seeds: {listed(results.seeds, 10)}" if results.seeds[1:] else f"Seed {results.seeds[0]} only"
     data = _shared((column.label, column.assets_note) for column in manifest.domains)
     assets = ASSETS.get(manifest.assets, manifest.assets) + (f" ({'; '.join(data)})" if data else "")
     scale = f" Reduced scale: {sentence(manifest.scale)}" if manifest.scale else ""
-    where = f"Task{'s' * (len(tasks) > 1)}: {listed(tasks)}. Seeds: {seeds}."
+    where = f"Task{'s' * (len(tasks) > 1)}: {listed(tasks)}. {seeds}."
     return f"{where} Renderer: {manifest.renderer}. Assets: {assets}.{scale}"
 
 
@@ -71,7 +81,7 @@ def table(
     notes = [f"{mark} {meaning}" for mark, meaning in legend.items() if mark in used]
     if stubs[0] == "method":
         factors = {row.grid: " and ".join(row.factors) for row in results.manifest.methods if row.grid}
-        paragraph += "".join(f" The rows of {grid} give its {names}." for grid, names in factors.items())
+        notes[:0] = [f"The rows of {grid} give its {names}." for grid, names in factors.items()]
     return Table(title, stubs, columns, groups, [paragraph, *method_notes(results), *notes])
 
 

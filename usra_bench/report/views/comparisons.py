@@ -14,12 +14,13 @@ FIELLER = "with Fieller's interval beneath, which is unbounded if the divisor co
 
 
 def baseline_and_others(results: Results, request: Request) -> tuple[str, list[str]]:
-    baseline = next(iter(results.methods)) if request.baseline is None else request.baseline
-    names = {results.row_name(method): method for method in results.methods}
-    if baseline not in results.methods:
-        if baseline not in names:
-            raise unknown("baseline", baseline, names)
-        baseline = names[baseline]
+    """A baseline goes by its label or, failing that, by the name of its row, in any case."""
+    wanted = next(iter(results.methods)) if request.baseline is None else request.baseline
+    rows = {results.row_name(method): method for method in results.methods}
+    names = [*((method, method) for method in results.methods), *rows.items()]
+    baseline = next((method for name, method in names if name.casefold() == wanted.casefold()), None)
+    if baseline is None:
+        raise unknown("baseline", wanted, rows)
     return baseline, [method for method in results.methods if method != baseline]
 
 
@@ -48,11 +49,12 @@ def differences(results: Results, request: Request) -> Iterator[Table]:
 
         return entries.by_method(results, others, results.domains, entry)
 
-    protocol = f"{captions.corrected(comparisons)} {captions.final_protocol(results)}"
-    for unit, write, statistic in (
-        ("points", points, f"Mean return less that of {baseline}, ± Welch's interval over n seeds."),
-        ("percent", percent, f"Change in the mean return of n seeds from that of {baseline}, {FIELLER}."),
+    protocol = captions.final_protocol(results)
+    for unit, write, value, interval in (
+        ("points", points, f"Mean return less that of {baseline}", "± Welch's interval over n seeds"),
+        ("percent", percent, f"Change in the mean return of n seeds from that of {baseline}", FIELLER),
     ):
+        statistic = captions.statistic(results, value, f", {interval}. {captions.corrected(comparisons)}")
         title = f"Difference from {baseline}, in {unit}"
         paragraph, clear = f"{statistic} {protocol}", "The difference's interval excludes zero."
         yield captions.table(results, title, entries.STUBS, results.domains, groups(write), paragraph, clear)
@@ -73,8 +75,7 @@ def retention(results: Results, request: Request) -> Iterator[Table]:
         return entries.percent(ratio, len(both), marks)
 
     groups = entries.by_method(results, list(results.methods), tests, entry)
-    paragraph = (
-        f"Mean return of n seeds as a share of their mean on {home}, {FIELLER} (95%, paired by "
-        f"seed). {captions.final_protocol(results)}"
-    )
+    value = f"Mean return of n seeds as a share of their mean on {home}"
+    statistic = captions.statistic(results, value, f", {FIELLER} (95%, paired by seed).")
+    paragraph = f"{statistic} {captions.final_protocol(results)}"
     yield captions.table(results, "Share of training return kept", entries.STUBS, tests, groups, paragraph)

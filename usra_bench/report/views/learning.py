@@ -30,7 +30,7 @@ def curves(results: Results, request: Request) -> Iterator[Chart]:
         paragraph = f"Mean return over seeds, unsmoothed. {captions.curve_protocol(results, [task])}"
         caption = captions.chart(results, paragraph, results.curve_domains, short_of_seeds)
         title = f"Learning curves on {task}"
-        yield Chart(f"curves-{task}", title, "frames", "return", plots, caption, captions.STUDENT)
+        yield Chart(f"curves-{task}", title, "frames", "return", plots, caption, captions.bands(results))
 
 
 def efficiency(results: Results, request: Request) -> Iterator[Table]:
@@ -51,7 +51,8 @@ def _returns_at(results: Results, budgets: list[int]) -> Table:
 
     groups = [group(task, domain) for task in results.tasks for domain in results.curve_domains]
     columns = [f"{short(frames)} frames" for frames in budgets]
-    paragraph = f"Mean return ± {captions.OVER_SEEDS}. {captions.curve_protocol(results)}"
+    statistic = captions.statistic(results, "Mean return", f" ± {captions.OVER_SEEDS}.")
+    paragraph = f"{statistic} {captions.curve_protocol(results)}"
     return captions.table(results, "Return at a budget", entries.STUBS, columns, groups, paragraph)
 
 
@@ -107,7 +108,10 @@ def _budgets(results: Results, request: Request) -> list[int]:
     for frames in request.budgets:
         if frames not in results.budgets:
             scored = listed(map(short, results.budgets), len(results.budgets))
-            raise InputError(f"the curves have no point at {short(frames)} frames. Choose from: {scored}.")
+            raise InputError(
+                f"the curves have no point at {short(frames)} frames. Choose from: {scored}. A run of the "
+                "suite with --set evaluate.curves.points=20 scores every snapshot, with no more training."
+            )
     wanted: Sequence[float] = request.budgets or [share * results.manifest.frames for share in BUDGET_SHARES]
     return sorted({min(results.budgets, key=lambda frames: abs(frames - goal)) for goal in wanted})
 

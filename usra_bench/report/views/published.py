@@ -88,8 +88,9 @@ def _table(results: Results, title: str, task: str, sources: Sequence[Sequence[O
             f"[{index}] {sentence(source[0].source)}"
             + (reasons and f" {UNLIKE} Not like for like: {reasons}.")
         )
+    statistic = captions.statistic(results, "This suite: mean return", f" ± {captions.OVER_SEEDS}.")
     paragraph = (
-        f"This suite: mean return ± {captions.OVER_SEEDS}. {captions.final_protocol(results, [task])} "
+        f"{statistic} {captions.final_protocol(results, [task])} "
         "From elsewhere: the source's own figure and, in parentheses, its own spread, which is not such an "
         "interval. The two are never pooled."
     )

@@ -20,10 +20,9 @@ CODE_SWAP = (
 
 
 def cost(results: Results, request: Request) -> Iterator[Table]:
-    total = 0.0
+    spent: dict[tuple[object, ...], float] = {}  # By piece of work, since rows may share a run.
 
     def row(method: str, task: str) -> Row:
-        nonlocal total
         runs = results.runs(method, task)
         training, frames, evaluation, machines = [], [], [], []
         for run in runs:
@@ -31,13 +30,16 @@ def cost(results: Results, request: Request) -> Iterator[Table]:
                 points = [point for curve in run.curve_scores.values() for point in curve.values()]
                 training.append(trained.seconds)
                 frames.append(trained.frames)
-                evaluation.append(sum(scores.seconds for scores in [*run.final.values(), *points]))
+                scored = {
+                    (run.cell.run, s.evaluation, s.frames): s.seconds for s in [*run.final.values(), *points]
+                }
+                evaluation.append(sum(scored.values()))
+                spent.update([*scored.items(), ((run.cell.run,), trained.seconds)])
                 if started := run.read(run.folder.started):
                     machines.append(started.machine)
         labels = [results.row_name(method), entries.count(len(training), len(runs))]
         if not training:
             return Row(labels, [entries.MISSING] * 5)
-        total += sum(training) + sum(evaluation)
         values = [
             Entry(duration(fmean(training)), marks=entries.SHORT * (len(training) < len(runs))),
             Entry(f"{sum(frames) / sum(training):,.0f}" if sum(training) else ""),
@@ -48,6 +50,7 @@ def cost(results: Results, request: Request) -> Iterator[Table]:
         return Row(labels, values)
 
     groups = entries.by_task(results, lambda task: (row(method, task) for method in results.methods))
+    total = sum(spent.values())
     paragraph = (
         f"Mean wall-clock time of one of n trained runs of {short(results.manifest.frames)} frames. "
         f"Evaluation is its final scores and its curves. The runs add up to {duration(total)}; any that ran "

@@ -28,9 +28,9 @@ def returns(results: Results, request: Request) -> Iterator[Table]:
     groups = entries.by_method(results, methods, results.domains, entry)
     values = [value for group in groups for row in group.rows for value in row.entries]
     lone = any(not value.spread and value != entries.MISSING for value in values)
-    statistic = f"Mean return ± {captions.OVER_SEEDS}" + "; one seed gives no interval" * lone
-    paragraph = f"{statistic}. {captions.final_protocol(results)}"
-    clear = f"Ahead of every other method (Welch, 95%, corrected for {counted(comparisons, 'column')})."
+    interval = f" ± {captions.OVER_SEEDS}" + f"; {captions.NO_INTERVAL}" * lone + "."
+    paragraph = f"{captions.statistic(results, 'Mean return', interval)} {captions.final_protocol(results)}"
+    clear = f"Ahead of every other method (Welch, 95%, corrected for {counted(comparisons, 'comparison')})."
     title = results.manifest.title
     yield captions.table(results, title, entries.STUBS, results.domains, groups, paragraph, clear)
 

@@ -31,4 +31,4 @@ def sweeps(results: Results, request: Request) -> Iterator[Chart]:
         short = any(domain not in run.means for run in results.all_runs for domain in domains)
         caption = captions.chart(results, paragraph, domains, short)
         title = f"Return against the {option} of {name}"
-        yield Chart(f"sweep-{number}", title, option, "return", plots, caption, captions.STUDENT)
+        yield Chart(f"sweep-{number}", title, option, "return", plots, caption, captions.bands(results))
