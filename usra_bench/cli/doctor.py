@@ -28,7 +28,10 @@ class Finding(NamedTuple):
 @click.command()
 @_options.plugins
 def command(plugins: tuple[Path, ...]) -> None:
-    """Check this installation: versions, devices, renderers, assets and plugins."""
+    """Check this installation.
+
+    It shows versions, devices, renderers, assets and plugins, with a remedy for each fault.
+    """
     from usra_bench.registry import Registry
 
     registry = Registry.discover(plugins)

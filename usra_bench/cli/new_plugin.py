@@ -8,9 +8,10 @@ import click
 @click.command()
 @click.argument("name")
 def command(name: str) -> None:
-    """Start a plugin: an installable package with a loss, a method, a suite and tests.
+    """Start a plugin package of your own.
 
-    It is written to a new folder NAME, such as my-idea. Its loss and its method are called NAME too.
+    It has a loss, a method, a suite and tests, and is written to a new folder NAME, such as my-idea. Its loss
+    and its method are called NAME too.
     """
     from usra_bench.scaffold import write_plugin
 

@@ -27,7 +27,8 @@ def command(
 ) -> None:
     """Check a suite, and show each run's id, state and cost.
 
-    The costs are estimates of what is left to do on this machine. Nothing is written.
+    SUITE is a YAML file or the name of a bundled suite. The costs are estimates of what is left to do on this
+    machine. Nothing is written.
     """
     from usra_bench.runner.capacity import Capacity, in_starting_order
     from usra_bench.runner.hardware import Hardware, find_gpus

@@ -59,7 +59,7 @@ def _scene_options(function: Any) -> Any:
 
 @click.group()
 def command() -> None:
-    """Draw a task in every domain, the augmentations, or trained runs."""
+    """Draw the domains, the augmentations or trained runs."""
 
 
 @command.command()

@@ -28,7 +28,7 @@ SHOWN = (
     "--show", multiple=True, type=click.Choice(SHOWN), metavar="VIEW", help="Add a view. May be repeated."
 )
 @click.option("--all", "everything", is_flag=True, help="Add every view that the suite has results for.")
-@click.option("--baseline", metavar="METHOD", help="Show the differences from this method.")
+@click.option("--baseline", metavar="METHOD", help="Show the differences from the method with this label.")
 @click.option(
     "--at",
     multiple=True,
@@ -50,7 +50,7 @@ SHOWN = (
 @click.option(
     "--snapshot",
     type=click.Choice(["last", "best"]),
-    help="By default the last, unless the suite was run with evaluate.snapshot: best.",
+    help="Whose scores to show. By default the last, unless the suite was run with evaluate.snapshot: best.",
 )
 @click.option(
     "--export",
@@ -71,7 +71,11 @@ def command(
     snapshot: "Snapshot | None",
     folder: Path | None,
 ) -> None:
-    """Print a suite's results, finished or not."""
+    """Print a suite's results, finished or not.
+
+    SUITE is the name or the file of a suite in the results folder. It is shown as it was last run, with any
+    --set of that run.
+    """
     from usra_bench.report.compose import VIEWS, compose
     from usra_bench.report.outside import parse_frames
     from usra_bench.report.results import Results
