@@ -166,6 +166,11 @@ def test_the_scale_is_described_from_the_resolved_values(plan, lines, words):
     assert plan(lines).manifest.scale == words
 
 
+def test_a_known_method_that_was_changed_says_so_at_full_scale(plan):
+    manifest = plan("methods: {svea: {}, USRA: {n_step: 2}, Longer: {extends: usra, n_step: 3}}").manifest
+    assert [row.notes for row in manifest.methods] == [[], ["changed to n_step=2"], []]
+
+
 def test_a_budget_that_the_environments_spend_in_one_random_step_is_refused(plan, refusal):
     lines = "train: {frames: 4000}\nscale: {random_agent_steps: 10, environments: 1000}"
     assert "first takes 1,000 random agent steps" in refusal(plan, lines)

@@ -57,7 +57,7 @@ class _Expansion:
         manifest = Manifest(
             name=self._suite.name,
             title=self._suite.title,
-            scale=self._rows.scale_in_words(),
+            scale=self._rows.scale_in_words,
             frames=self._suite.settings.train.frames,
             episodes=self._evaluate.episodes,
             curve_episodes=self._evaluate.curves.episodes,
@@ -132,7 +132,7 @@ class _Expansion:
     def _record(self, row: Row) -> MethodRow:
         lineage = self._runs.lineage(row, self._tasks[0])
         seen: set[str] = set()
-        notes = [
+        notes = self._rows.notes(row) + [
             f"its encoder starts from that of {donor.label}, trained for as many frames again on {task}"
             for donor, task in lineage[1:]
         ]

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 from usra_bench.errors import InputError, unknown
@@ -14,7 +14,7 @@ from usra_bench.suite.method import Method
 from usra_bench.suite.methods import MethodFiles, resolve_method
 from usra_bench.suite.origins import LocatedError, Origin, Text, locating, origin_of, text
 from usra_bench.suite.scale import absent, scaled
-from usra_bench.suite.scale_words import Compared, describe
+from usra_bench.suite.scale_words import Compared, describe, own_changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,17 @@ class Rows:
         self._by_label[canonical(name)] = self._row(label, {"extends": label}, grids.Point(name, {}, []))
         return self._by_label[canonical(name)]
 
+    @cached_property
     def scale_in_words(self) -> str | None:
+        return describe(self._scale, self._suite.settings.train.frames, list(self._compared.values()))
+
+    def notes(self, row: Row) -> list[str]:
+        """A known method's changes, which the words of a reduced scale would otherwise give."""
+        changes = "" if self.scale_in_words else own_changes(self._compared[row])
+        return [f"changed to {changes}"] if changes else []
+
+    @cached_property
+    def _compared(self) -> dict[Row, Compared]:
         full: dict[str, dict[str, Any]] = {}
         for document in self._extended.values():
             if repr(document) not in full:
@@ -72,11 +82,12 @@ class Rows:
                 with suppress(InputError):  # A file that is only meant to be extended may not stand alone.
                     full[repr(document)] = resolve_method(self._registry, document).model_dump()
         names = set(map(_letters, self._registry.names("method")))
-        rows = [
-            Compared(row.label, row.method.model_dump(), full[repr(document)], _letters(row.label) in names)
+        return {
+            row: Compared(
+                row.label, row.method.model_dump(), full[repr(document)], _letters(row.label) in names
+            )
             for row, document in self._extended.items()
-        ]
-        return describe(self._scale, self._suite.settings.train.frames, rows)
+        }
 
     def _row(self, label: Text, definition: dict[str, Any], point: grids.Point) -> Row:
         layers = [grids.without_grid(definition), *point.changes]

@@ -1,7 +1,7 @@
 """The words in which a table owns up to its suite's reduced scale."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from usra_bench.errors import KeyPath
@@ -90,16 +90,20 @@ def _stated(pattern: str, key: KeyPath, rows: Sequence[Compared]) -> str:
 
 
 def _further_phrases(rows: Sequence[Compared], described: set[KeyPath]) -> list[str]:
-    """What else was changed in the rows that a reader takes for a known method, in the keys of `--set`."""
     labels = defaultdict(list)
     for row in rows:
-        if row.is_namesake and (keys := _further_keys(row, described)):
-            changes = (f"{_dotted(key)}={_shown(at(row.settings, key))}" for key in keys)
-            labels[listed(changes)].append(row.label)
+        if changes := own_changes(row, described):
+            labels[changes].append(row.label)
     return [f"for {listed(names, 4)}, also {changes}" for changes, names in labels.items()]
 
 
-def _further_keys(row: Compared, described: set[KeyPath]) -> list[KeyPath]:
+def own_changes(row: Compared, described: Collection[KeyPath] = ()) -> str:
+    """What else was changed in a row that a reader takes for a known method, in the keys of `--set`."""
+    keys = _further_keys(row, described) if row.is_namesake else []
+    return listed(f"{_dotted(key)}={_shown(at(row.settings, key))}" for key in keys)
+
+
+def _further_keys(row: Compared, described: Collection[KeyPath]) -> list[KeyPath]:
     """A component of another type is one change, whatever its options."""
     changed = [key for key in (*_leaves(row.settings), *_leaves(row.full)) if row.differs(key)]
     covered = {_without_type(key) for key in described}
