@@ -1,4 +1,4 @@
-# SVEA that also learns from, and acts on, a recoloured body in front of generated clutter. It needs no data set.
+# SVEA that learns to see, and act on, a body in front of generated clutter as it does at home. It needs no data set.
 extends: svea
 losses:
   value:
