@@ -7,7 +7,7 @@ import pytest
 
 from usra_bench.runner.inspection import Inspection
 from usra_bench.suite.expansion import expand
-from usra_bench.suite.loading import load_suite
+from usra_bench.suite.loading import bundled_suites, load_suite
 from usra_bench.suite.methods import load_method
 from usra_bench.suite.settings import Curves, Evaluate, Settings, Train
 
@@ -64,3 +64,19 @@ def test_missing_data_is_placed(plan, write, refusal, monkeypatch, tmp_path):
     monkeypatch.setenv("USRA_BENCH_ASSETS", str(tmp_path))
     write("real.yaml", "extends: base.yaml\nevaluate:\n  domains:\n  - train\n  - video_hard")
     assert refusal(plan, "real.yaml").startswith("real.yaml:5: evaluate.domains[1]: ")
+
+
+@pytest.mark.parametrize("name", sorted(bundled_suites().keys() - {"cpu-scale"}))
+def test_a_bundled_suite_resolves_and_is_in_the_manual(registry, name, monkeypatch):
+    monkeypatch.setattr(Inspection, "check_method", lambda *_: None)
+    suite = load_suite(name, ["assets=synthetic", "seeds=0"])
+    assert expand(suite, registry, Inspection(registry)).jobs
+    assert f"`{name}`" in MANUAL.partition("## Bundled suites")[2]
+
+
+def test_the_cpu_suites_share_the_runs_that_they_have_in_common(plan):
+    table, ablation, plus = (
+        plan(name, "assets=synthetic", "seeds=0").jobs.keys()
+        for name in ("table1-cpu", "ablation-cpu", "plus-cpu")
+    )
+    assert len(table & ablation & plus) == 1
