@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from usra_bench_plugins.encoders.simd import gathered_product, prefetch
+from usra_bench_plugins.encoders.simd import UNCOUNTED, gathered_product, prefetch
 from usra_bench_plugins.encoders.threads import share, zeros
 
 ROWS, COLUMNS = 6, 16  # Twelve of AVX2's sixteen registers.
@@ -98,7 +98,7 @@ def _indices(shape: tuple[int, ...], kernel: tuple[int, int], stride: int) -> tu
     return corners.copy(), places[: kernel[0], : kernel[1]].flatten()
 
 
-@numba.njit(nogil=True, _nrt=False)  # Without reference counts, a slice costs nothing.
+@numba.njit(**UNCOUNTED)
 def _add_product(a: Any, starts: Any, offsets: Any, b: Any, c: Any, targets: Any) -> None:
     # The next image follows in memory. Fetching it meanwhile hides the wait, which is as long as the work.
     blocks, ahead = len(starts) // ROWS * (b.shape[1] // COLUMNS) + 1, 0

@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 
 LANES = 8
+UNCOUNTED: Any = {"nogil": True, "_nrt": False}  # without reference counts, a slice costs nothing
 _FUSED = ("contract",)  # lets LLVM fuse a multiplication with the addition that follows
 
 intrinsic: Any = numba.extending.intrinsic  # its stubs take the typing context for an argument

@@ -12,7 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from usra_bench_plugins.encoders.simd import LANES, block_product, sandwich
+from usra_bench_plugins.encoders.simd import LANES, UNCOUNTED, block_product, sandwich
 
 TILE = 4
 GROUP = 16  # tiles transformed at a time: a multiple of 8
@@ -35,8 +35,6 @@ _from_input, _to_output = sandwich(INPUT, relu=True), sandwich(OUTPUT)
 _from_output_gradient, _to_input_gradient = sandwich(OUTPUT.T, clear=True), sandwich(INPUT.T, add=True)
 _wide_block, _narrow_block = block_product(4, 16), block_product(8, 8)
 
-_OPTIONS: Any = {"nogil": True, "_nrt": False}  # without reference counts, a slice costs nothing
-
 
 @lru_cache(maxsize=256)
 def corners(images: int, height: int, width: int) -> np.ndarray:
@@ -45,7 +43,7 @@ def corners(images: int, height: int, width: int) -> np.ndarray:
     return np.array(list(product(range(images), rows, columns)))
 
 
-@numba.njit(forceinline=True, **_OPTIONS)
+@numba.njit(forceinline=True, **UNCOUNTED)
 def _multiply(a: np.ndarray, b: np.ndarray, c: np.ndarray, add: bool) -> None:
     """`c = a @ b` or `c += a @ b`. Both `a` and `c` need room for their rows up to a multiple of 8."""
     rows, columns = c.shape
@@ -59,7 +57,7 @@ def _multiply(a: np.ndarray, b: np.ndarray, c: np.ndarray, add: bool) -> None:
                 _narrow_block(a[i:], b[:, j:], c[i:, j:], add)
 
 
-@numba.njit(cache=True, **_OPTIONS)
+@numba.njit(cache=True, **UNCOUNTED)
 def forward(x: Any, u: Any, bias: Any, y: Any, tiles: Any, v: Any, m: Any) -> None:
     """Fills `y`, whose `corners` are in `tiles`."""
     channels = len(bias)
@@ -79,7 +77,7 @@ def forward(x: Any, u: Any, bias: Any, y: Any, tiles: Any, v: Any, m: Any) -> No
                 _to_output(m[tile, :, :, c:], y[image, row:, column:, c:])
 
 
-@numba.njit(cache=True, **_OPTIONS)
+@numba.njit(cache=True, **UNCOUNTED)
 def backward(
     x: Any, u_transposed: Any, dy: Any, dx: Any, du: Any, dbias: Any, tiles: Any, v: Any, m: Any
 ) -> None:
