@@ -37,7 +37,7 @@ class Phase(Strict):
     updates: NonNegativeInt = 0
     """Updates on the data so far, before any more is gathered."""
     run: list[str] = []
-    """The names of the updates, in order."""
+    """The names of the updates, which run in this order on one shared batch."""
     lr_scale: dict[str, Weight] = {}
     """Part to a factor on its learning rate. Zero freezes it."""
 
@@ -73,6 +73,7 @@ class Method(Strict):
     action_repeat: PositiveInt | None = None
     """Frames per agent step. By default the task's own."""
     train_domain: Spec = {"type": "train"}
+    """The only domain that training sees."""
 
     stem: Spec | None = None
     encoder: Spec
@@ -89,11 +90,14 @@ class Method(Strict):
     n_step: PositiveInt = 1
     """Agent steps in a return."""
     learning_rate: PositiveFloat = 1e-3
+    """For every update that sets none."""
     updates: dict[str, Update]
     phases: Phases
 
     environments: PositiveInt = 1
+    """Stepped together, with one batched action."""
     random_agent_steps: PositiveInt = 1000
+    """Taken before pretraining. They count towards the budget."""
     agent_steps_per_update: PositiveInt = 1
 
     adapt: Adaptation | None = None
