@@ -13,6 +13,15 @@ from usra_bench.envs.simulator import Simulator
 from usra_bench.envs.stock import PhysicsError, suite
 from usra_bench.errors import InputError
 
+DMCGB_ACTION_REPEATS = {
+    "walker-walk": 4,
+    "walker-stand": 4,
+    "cartpole-swingup": 8,
+    "ball_in_cup-catch": 4,
+    "finger-spin": 2,
+    "cheetah-run": 4,
+}
+
 
 def load_stock(task, seed):
     return suite.load(*task.split("-"), task_kwargs={"random": seed})
@@ -23,7 +32,7 @@ def test_the_tasks_are_all_those_with_a_time_limit():
 
 
 def test_the_action_repeat_follows_the_task():
-    assert [tasks.action_repeat(task) for task in tasks.STANDARD_TASKS] == [4, 4, 8, 4, 2, 4]
+    assert {task: tasks.action_repeat(task) for task in DMCGB_ACTION_REPEATS} == DMCGB_ACTION_REPEATS
 
 
 @pytest.mark.parametrize(
@@ -44,7 +53,7 @@ def test_states_and_rewards_are_stock_whatever_ran_before(task):
     ours, stock, repeat = Simulator(task), load_stock(task, 3), tasks.action_repeat(task)
     stock.physics._contexts = ()  # quadruped-escape would want OpenGL
     stock.physics._make_rendering_contexts = lambda: None
-    bounds, whole = stock.action_spec(), task in tasks.STANDARD_TASKS
+    bounds, whole = stock.action_spec(), task in DMCGB_ACTION_REPEATS
     assert bounds.shape == (tasks.action_size(task),)
     assert stock._step_limit == pytest.approx(tasks.EPISODE_FRAMES)
     actions = np.random.default_rng(0).uniform(-1, 1, (1000 // repeat if whole else 3, *bounds.shape))

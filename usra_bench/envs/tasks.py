@@ -28,14 +28,6 @@ _ACTION_SIZES = {f"{name}-{goal}": size for name, (size, goals) in _BODIES.items
 _ACTION_SIZES["swimmer-swimmer15"] = 14
 
 TASKS = tuple(_ACTION_SIZES)
-STANDARD_TASKS = (
-    "walker-walk",
-    "walker-stand",
-    "cartpole-swingup",
-    "ball_in_cup-catch",
-    "finger-spin",
-    "cheetah-run",
-)
 
 
 def _spelling(name: str) -> str:
