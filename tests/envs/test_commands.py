@@ -124,7 +124,8 @@ def test_a_trained_run_plays_in_each_domain(run, warm_workers, tmp_path):
     assert run("run", "tiny.yaml").exit_code == 0
     assert "no run of walker-walk" in run("preview", "episodes", "tiny", "--task", "walker-walk").stderr
     assert "Did you mean" in run("preview", "episodes", "tiny", "--method", "sveb").stderr
-    run("preview", "episodes", "tiny.yaml", "--domain", "train", "--domain", "red", "-o", "a.png")
+    chosen = ["--method", "SVEA", "--domain", "train", "--domain", "red"]
+    run("preview", "episodes", "tiny.yaml", *chosen, "-o", "a.png")
     assert tile("a.png", 0).std(axis=(0, 1)).min() > 5
     assert (tile("a.png", 1) == (255, 0, 0)).all()
 

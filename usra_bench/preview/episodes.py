@@ -10,7 +10,7 @@ from usra_bench.envs.tasks import canonical_task
 from usra_bench.errors import InputError, unknown
 from usra_bench.preview.scenes import EXAMPLES, labelled
 from usra_bench.preview.sheet import Sheet
-from usra_bench.registry import Registry
+from usra_bench.registry import Registry, canonical
 from usra_bench.store import Store
 from usra_bench.store.records import Cell, Manifest
 from usra_bench.suite.jobs import AssetChoice, Evaluation
@@ -27,12 +27,13 @@ def choose_cells(
     """One run of each method: by default all methods, and the suite's first task and seed."""
     first = manifest.cells[0]
     task, seed = canonical_task(task) if task else first.task, first.seed if seed is None else seed
-    cells = {cell.method: cell for cell in manifest.cells if (cell.task, cell.seed) == (task, seed)}
+    cells = {canonical(c.method): c for c in manifest.cells if (c.task, c.seed) == (task, seed)}
     if not cells:
         raise InputError(f"the suite {manifest.name!r} has no run of {task} with the seed {seed}")
-    for method in set(methods) - set(cells):
-        raise unknown("method", method, cells)
-    return [cells[method] for method in methods or cells]
+    for method in methods:
+        if canonical(method) not in cells:
+            raise unknown("method", method, [cell.method for cell in cells.values()])
+    return [cells[canonical(method)] for method in methods or cells]
 
 
 def played(
