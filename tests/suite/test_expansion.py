@@ -155,6 +155,10 @@ def test_notes_of_nested_components_and_of_training_data_reach_the_row(plan):
             "train: {frames: 20k}\nmethods: {usra: {losses: {cycle: {batch_size: 4}}}}",
             "20k frames instead of 2M; for usra, also losses.cycle.batch_size=4",
         ),
+        (
+            "scale: {encoder: small}\nmethods: {usra: {encoder: {channels: [8, 8]}}}",
+            "small encoder; for usra, also encoder.channels=8/8",
+        ),
         ("scale: {batch_size: 64}\nmethods: {Longer: {extends: usra, n_step: 2}}", "batch 64"),
         ("scale: {updates: {targets: {average: {critic.heads: 0.5}}}}", "target rate 0.5 for critic.heads"),
         ("scale: {losses: {cycle: {batch_size: 4}}, render_margin: 8}", None),

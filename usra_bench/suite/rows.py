@@ -22,6 +22,7 @@ class Row:
     label: str
     method: Method
     document: dict[str, Any]
+    overrides: list[dict[str, Any]]
     origin: Origin
     grid: str | None = None
     factors: dict[str, str] = field(default_factory=dict)
@@ -84,7 +85,11 @@ class Rows:
         names = set(map(_letters, self._registry.names("method")))
         return {
             row: Compared(
-                row.label, row.method.model_dump(), full[repr(document)], _letters(row.label) in names
+                row.label,
+                row.method.model_dump(),
+                full[repr(document)],
+                row.overrides,
+                _letters(row.label) in names,
             )
             for row, document in self._extended.items()
         }
@@ -109,7 +114,8 @@ class Rows:
         with locating(document, label.origin, f"the method {point.label!r}"):
             method = resolve_method(self._registry, document)
         factors = {name: grids.in_words(value) for name, value in point.values.items()}
-        row = Row(point.label, method, document, label.origin, str(label) if factors else None, factors)
+        grid = str(label) if factors else None
+        row = Row(point.label, method, document, changes, label.origin, grid, factors)
         self._extended[row] = extended
         return row
 

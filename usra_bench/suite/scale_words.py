@@ -33,6 +33,8 @@ class Compared(NamedTuple):
     settings: dict[str, Any]
     full: dict[str, Any]
     """The settings of the method that it extends."""
+    overrides: list[dict[str, Any]]
+    """What the row itself says, beside the scale."""
     is_namesake: bool
     """Its label is a method's name, so a reader takes it for that method."""
 
@@ -104,14 +106,16 @@ def own_changes(row: Compared, described: Collection[KeyPath] = ()) -> str:
 
 
 def _further_keys(row: Compared, described: Collection[KeyPath]) -> list[KeyPath]:
-    """A component of another type is one change, whatever its options."""
+    """A component of another type is one change, with whichever options the row leaves alone."""
     changed = [key for key in (*_leaves(row.settings), *_leaves(row.full)) if row.differs(key)]
     covered = {_without_type(key) for key in described}
-    replaced = {key[:-1] for key in changed if key[-1] == "type"}
+    replaced = covered | {key[:-1] for key in changed if key[-1] == "type"}
+    written = {_without_type(key) for layer in row.overrides for key in _leaves(layer)}
     return [
         key
         for key in map(_without_type, changed)
-        if key not in covered and not any(key[:length] in covered | replaced for length in range(len(key)))
+        if key not in covered
+        and (key in written or not any(key[:length] in replaced for length in range(len(key))))
     ]
 
 
