@@ -17,7 +17,10 @@ def built_in(kind):
 
 
 ENCODERS = {"deep": {"layers": 2}, "small": {}, "vit": {"layers": 1}}
-COMBINATORS = {"choice": {"of": ["overlay", "cutmix"]}, "chain": {"of": ["random_rotation", "mixup"]}}
+COMBINATORS = {
+    "choice": {"of": ["overlay", "cutmix"], "weights": [1, 1]},
+    "chain": {"of": ["random_rotation", "mixup"]},
+}
 HOLDERS = [
     ("svea", "value"),
     ("usra_plus", "value"),
