@@ -3,6 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from usra_bench.envs.environment import Environment
 from usra_bench.store import DamagedFile, RunFolder
@@ -153,11 +154,14 @@ def test_one_changed_byte_of_a_tensor_file_is_noticed(tmp_path):
         load_tensors(path)
 
 
-def test_the_code_swap_grid_shows_the_encoder_as_pretraining_left_it(make_run, registry, tmp_path):
-    pictures = []
-    for frames in (120, 400):
-        run, folder = make_run("usra", frames=frames), RunFolder(tmp_path / str(frames))
+def test_the_code_swap_grid_shows_random_play_through_the_pretrained_encoder(make_run, registry, tmp_path):
+    def grid(name, frames):
+        run, folder = make_run(name, frames=frames), RunFolder(tmp_path / f"{name}-{frames}")
         job = Job(run=run, final=[evaluation(run, registry)], curves=[], curve_points=1, media=True)
         execute(job, folder, registry, device="cpu", threads=1)
-        pictures.append(folder.media_path("cycle.png").read_bytes())
-    assert pictures[0] == pictures[1]
+        return np.stack(np.vsplit(np.array(Image.open(folder.media_path("cycle.png"))), 7))
+
+    brief, longer, other = grid("usra", 120), grid("usra", 400), grid("lusr", 400)
+    assert (brief == longer).all()
+    assert (brief[0] == other[0]).all() and (brief[1:] != other[1:]).any()
+    assert len({pose.tobytes() for pose in np.hsplit(brief[0], 7)}) == 7

@@ -37,6 +37,16 @@ class Policy:
         return networks.agent.act(features, explore=False).cpu().numpy()
 
 
+class RandomPolicy(Policy):
+    """Uniform actions, such as every run begins with."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.device = run, torch.device("cpu")
+
+    def act(self, observation: np.ndarray) -> np.ndarray:
+        return torch.empty(*observation.shape[:-3], action_size(self.run.task)).uniform_(-1, 1).numpy()
+
+
 def load_policy(
     folder: RunFolder, registry: Registry, frames: int | None = None, device: str = "cpu"
 ) -> Policy:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from time import monotonic
 
+import numpy as np
 import torch
 
 from usra_bench.registry import Registry
@@ -15,7 +16,7 @@ from usra_bench.suite.method import Method
 from usra_bench.training.checkpoints import load_snapshot
 from usra_bench.training.evaluation import evaluate, observe, record
 from usra_bench.training.media import loss_pictures, save_animation
-from usra_bench.training.policy import Policy
+from usra_bench.training.policy import Policy, RandomPolicy
 from usra_bench.training.progress import Reporter
 
 PRETRAINED = 0
@@ -72,18 +73,19 @@ class Scorer:
         if not wanted:
             return
         at_home = wanted[0].model_copy(update={"domain": run.method.train_domain, "adapt": None})
+        # The policy's own episode could show one pose throughout: early in training it often lies still.
+        observations = observe(RandomPolicy(run), at_home, self.registry)
         early = pretraining_only(run.method)
         if self.folder.snapshot_path(PRETRAINED).exists():  # A copied run may hold its last snapshot alone.
-            self._draw(early, self._load(PRETRAINED), at_home)
+            self._draw(early, self._load(PRETRAINED), observations)
         policy = self._load(run.frames)
-        self._draw(set(run.method.losses) - early, policy, at_home)
+        self._draw(set(run.method.losses) - early, policy, observations)
         for evaluation in wanted:
             self.reporter.pulse()
             with atomic_write(path(f"{evaluation.id}.gif")) as file:
                 save_animation(record(policy, evaluation, self.registry), file)
 
-    def _draw(self, losses: set[str], policy: Policy, evaluation: Evaluation) -> None:
-        observations = observe(policy, evaluation, self.registry)
+    def _draw(self, losses: set[str], policy: Policy, observations: Sequence[np.ndarray]) -> None:
         for name, picture in loss_pictures(policy, sorted(losses), observations).items():
             with atomic_write(self.folder.media_path(f"{name}.png")) as file:
                 picture.save(file, "PNG")
