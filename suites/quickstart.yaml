@@ -1,4 +1,4 @@
-# USRA, SVEA and LUSR, shrunk until nine runs take five or six minutes on two cores. It needs no data.
+# USRA, SVEA and LUSR, shrunk until nine runs take about five minutes on two cores. It needs no data.
 extends: table1
 title: Quickstart
 seeds: [0, 1, 2]
