@@ -3,6 +3,7 @@ extends: plus-cpu
 title: The parts of usra_plus, at CPU scale
 methods:
   USRA: null
+  SVEA: null
   No tie:
     extends: usra_plus
     losses: {value: {tie: 0}}

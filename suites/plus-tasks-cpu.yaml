@@ -4,4 +4,3 @@ title: usra_plus on other tasks, at CPU scale
 tasks: [cartpole-swingup, ball_in_cup-catch]
 methods:
   USRA: null
-  SVEA: {extends: svea}

@@ -10,11 +10,9 @@ from click.testing import CliRunner
 from usra_bench.cli import main
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/results.md").read_text("utf-8")
 # A command's tables are those with Markdown's alignment marks, up to the next heading or command.
-SECTIONS = re.findall(
-    r"^usra-bench (report [^\n]*)\n```\n(.*?)(?=^#|^```|\Z)", PAGE, re.MULTILINE | re.DOTALL
-)
+SECTION = re.compile(r"^usra-bench (report [^\n]*results/[^\n]*)\n```\n(.*?)(?=^#|^```|\Z)", re.M | re.S)
+TABLE = re.compile(r"^\|.*\n\| :--.*\n(?:\|.*\n)+", re.M)
 
 
 @pytest.fixture
@@ -23,11 +21,13 @@ def printed(monkeypatch):
     return lambda command: CliRunner().invoke(main, shlex.split(command), env={"COLUMNS": "80"}).stdout
 
 
-@pytest.mark.parametrize(("command", "section"), SECTIONS, ids=[command for command, _ in SECTIONS])
-def test_a_table_of_results_is_what_its_command_prints(printed, command, section):
-    tables = re.findall(r"^\|.*\n\| :--.*\n(?:\|.*\n)+", section, re.MULTILINE)
-    markdown = printed(f"{command} --format markdown")
-    assert tables and all(table in markdown for table in tables)
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_each_table_of_results_is_what_its_command_prints(printed, page):
+    text, checked = (ROOT / page).read_text("utf-8"), []
+    for command, section in SECTION.findall(text):
+        tables = TABLE.findall(printed(f"{command} --format markdown"))
+        checked += [table for table in TABLE.findall(section) if table in tables]
+    assert checked and checked == TABLE.findall(text)
 
 
 def test_the_readme_shows_the_stored_quickstart(printed):

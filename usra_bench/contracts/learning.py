@@ -197,5 +197,5 @@ class Loss(Component, nn.Module, ABC):
         """Called without gradients after each optimiser step, as for a moving average of its own."""
 
     def picture(self, networks: Networks, observations: Tensor) -> Tensor | None:
-        """An image [3, height, width] that shows reports what the loss makes of random play."""
+        """An image [3, height, width], for reports, of what the loss makes of random play."""
         return None

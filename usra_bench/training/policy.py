@@ -38,10 +38,10 @@ class Policy:
 
 
 class RandomPolicy(Policy):
-    """Uniform actions, such as every run begins with."""
+    """A policy's stand-in that takes uniform actions, such as every run begins with."""
 
-    def __init__(self, run: Run) -> None:
-        self.run, self.device = run, torch.device("cpu")
+    def __init__(self, policy: Policy) -> None:
+        self.run, self.device, self.model = policy.run, policy.device, policy.model
 
     def act(self, observation: np.ndarray) -> np.ndarray:
         return torch.empty(*observation.shape[:-3], action_size(self.run.task)).uniform_(-1, 1).numpy()

@@ -74,7 +74,7 @@ class Scorer:
             return
         at_home = wanted[0].model_copy(update={"domain": run.method.train_domain, "adapt": None})
         # The policy's own episode could show one pose throughout: early in training it often lies still.
-        observations = observe(RandomPolicy(run), at_home, self.registry)
+        observations = observe(RandomPolicy(self.policy), at_home, self.registry)
         early = pretraining_only(run.method)
         if self.folder.snapshot_path(PRETRAINED).exists():  # A copied run may hold its last snapshot alone.
             self._draw(early, self._load(PRETRAINED), observations)
