@@ -102,7 +102,8 @@ def test_a_grid_shows_each_effect_and_the_interaction(made_up):
     # Three comparisons at eight degrees of freedom: t = 3.0158, times 10 / sqrt(3), and twice that.
     assert "aug, from conv to jitter -300 ± 17* rate, from 0.1 to 1 -100 ± 17*" in text
     assert "interaction of aug and rate to jitter, 1 +200 ± 35*" in text
-    assert "conv, 0.1 3 +200" in words(suite.report("--baseline", "conv, 1"))
+    for typed in ("conv, 1", "U (aug=conv, rate=1)", " Conv, 1"):
+        assert "conv, 0.1 3 +200" in words(suite.report("--baseline", typed))
 
 
 def test_a_sweep_is_drawn_against_its_option(made_up):

@@ -88,7 +88,7 @@ def augmentations(chosen: tuple[str, ...], output: Path, **options: Any) -> None
 @command.command()
 @_options.suite
 @_options.out
-@click.option("--method", "methods", multiple=True, help="A label. May be repeated. By default all.")
+@click.option("--method", "methods", multiple=True, help="A row's name. May be repeated. By default all.")
 @click.option("--task", help="By default the suite's first.")
 @click.option("--seed", type=int, help="By default the suite's first.")
 @_domains

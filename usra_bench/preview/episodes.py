@@ -7,13 +7,14 @@ import numpy as np
 from usra_bench.contracts import Spec
 from usra_bench.envs.environment import domain_data
 from usra_bench.envs.tasks import canonical_task
-from usra_bench.errors import InputError, unknown
+from usra_bench.errors import InputError
 from usra_bench.preview.scenes import EXAMPLES, labelled
 from usra_bench.preview.sheet import Sheet
-from usra_bench.registry import Registry, canonical
+from usra_bench.registry import Registry
 from usra_bench.store import Store
 from usra_bench.store.records import Cell, Manifest
 from usra_bench.suite.jobs import AssetChoice, Evaluation
+from usra_bench.suite.labels import find_label
 from usra_bench.training.evaluation import record
 from usra_bench.training.policy import load_policy
 
@@ -27,13 +28,10 @@ def choose_cells(
     """One run of each method: by default all methods, and the suite's first task and seed."""
     first = manifest.cells[0]
     task, seed = canonical_task(task) if task else first.task, first.seed if seed is None else seed
-    cells = {canonical(c.method): c for c in manifest.cells if (c.task, c.seed) == (task, seed)}
+    cells = {c.method: c for c in manifest.cells if (c.task, c.seed) == (task, seed)}
     if not cells:
         raise InputError(f"the suite {manifest.name!r} has no run of {task} with the seed {seed}")
-    for method in methods:
-        if canonical(method) not in cells:
-            raise unknown("method", method, [cell.method for cell in cells.values()])
-    return [cells[canonical(method)] for method in methods or cells]
+    return [cells[find_label("method", typed, manifest.row_names())] for typed in methods or cells]
 
 
 def played(

@@ -88,6 +88,7 @@ class Results:
         self.manifest = manifest
         self.snapshot: Snapshot = snapshot or ("best" if has_best else "last")
         self.methods = {row.label: row for row in manifest.methods}
+        self.row_names = manifest.row_names()
         self.domains = [column.label for column in manifest.domains]
         self.test_domains = [
             c.label for c in manifest.domains if not c.unshifted and c.label.casefold() != "train"
@@ -97,7 +98,6 @@ class Results:
         self.seeds = sorted({cell.seed for cell in manifest.cells})
         self.curve_domains = list(dict.fromkeys(name for cell in manifest.cells for name in cell.curves))
         self.all_runs = [Run(cell, store.run(cell.run), manifest, self.snapshot) for cell in manifest.cells]
-        self._is_one_grid = len({row.grid for row in manifest.methods}) == 1
         self._groups: dict[tuple[str, str], list[Run]] = defaultdict(list)
         for run in sorted(self.all_runs, key=lambda run: run.cell.seed):
             self._groups[run.cell.method, run.cell.task].append(run)
@@ -118,14 +118,6 @@ class Results:
     def is_short(self, method: str, task: str, domain: str) -> bool:
         """Whether a planned seed lacks this score."""
         return any(domain not in run.means for run in self.runs(method, task))
-
-    def row_name(self, method: str) -> str:
-        """The label, but without the names of a grid's factors, which would crowd out the numbers."""
-        row = self.methods[method]
-        if not row.grid:
-            return method
-        levels = ", ".join(row.factors.values())
-        return levels if self._is_one_grid else f"{row.grid} ({levels})"
 
     def has_seen(self, method: str, domain: str) -> bool:
         return domain in self.methods[method].seen_domains

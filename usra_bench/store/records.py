@@ -105,3 +105,13 @@ class Manifest(BaseModel):
     methods: list[MethodRow]
     domains: list[DomainColumn]
     cells: list[Cell]
+
+    def row_names(self) -> dict[str, str]:
+        """By label: the label without the names of a grid's factors, which would crowd out a table."""
+        is_one_grid = len({row.grid for row in self.methods}) == 1
+
+        def name(row: MethodRow) -> str:
+            levels = ", ".join(row.factors.values())
+            return row.label if not row.grid else levels if is_one_grid else f"{row.grid} ({levels})"
+
+        return {row.label: name(row) for row in self.methods}

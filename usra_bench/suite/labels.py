@@ -1,8 +1,10 @@
 """Methods and domains under their labels: the two ways to write them, and how suites merge them."""
 
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
+from usra_bench.errors import unknown
 from usra_bench.registry import canonical
 from usra_bench.suite import limits
 from usra_bench.suite.merging import merge, nothing_to_delete
@@ -37,6 +39,15 @@ def merge_labelled(inherited: Labelled, written: Any, head: str, origin: Origin)
                 f"{nothing_to_delete(label, inherited)}. To add it, give it the value {{}}."
             )
     return merged
+
+
+def find_label(what: str, typed: str, row_names: Mapping[str, str]) -> str:
+    """A method goes by its label or, failing that, by the name of its row in a table."""
+    labels = {_compared(name): label for label, name in row_names.items()}
+    labels |= {_compared(label): label for label in row_names}
+    if _compared(typed) not in labels:
+        raise unknown(what, typed, row_names.values())
+    return labels[_compared(typed)]
 
 
 def _check_label(label: Text) -> None:

@@ -50,7 +50,7 @@ def across_tasks(results: Results, request: Request) -> Iterator[Block]:
                 seen = any(results.has_seen(method, domain) for method in methods for domain in domains)
                 marks = entries.SHORT * (fewest < planned) + entries.SEEN * seen
                 values.append(entries.bracketed(estimate, digits, marks))
-        return Row([results.row_name(methods[0]), entries.count(seeds[methods[0]], planned)], values)
+        return Row([results.row_names[methods[0]], entries.count(seeds[methods[0]], planned)], values)
 
     rows = [row([method], bootstrap.interquartile_mean, results.digits) for method in scores]
     paragraph = described("The mean of the middle half of all tasks' n seeds")

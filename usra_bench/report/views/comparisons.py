@@ -2,25 +2,21 @@
 
 from collections.abc import Callable, Iterator
 
-from usra_bench.errors import unknown
 from usra_bench.report import statistics
 from usra_bench.report.model import Entry, Group, Table
 from usra_bench.report.results import Results
 from usra_bench.report.statistics import Sample
 from usra_bench.report.views import captions, entries
 from usra_bench.report.views.request import NotApplicable, Request
+from usra_bench.suite.labels import find_label
 
 FIELLER = "with Fieller's interval beneath, which is unbounded if the divisor could be zero"
 
 
 def baseline_and_others(results: Results, request: Request) -> tuple[str, list[str]]:
-    """A baseline goes by its label or, failing that, by the name of its row, in any case."""
-    wanted = next(iter(results.methods)) if request.baseline is None else request.baseline
-    rows = {results.row_name(method): method for method in results.methods}
-    names = [*((method, method) for method in results.methods), *rows.items()]
-    baseline = next((method for name, method in names if name.casefold() == wanted.casefold()), None)
-    if baseline is None:
-        raise unknown("baseline", wanted, rows)
+    baseline = next(iter(results.methods))
+    if request.baseline is not None:
+        baseline = find_label("baseline", request.baseline, results.row_names)
     return baseline, [method for method in results.methods if method != baseline]
 
 

@@ -65,7 +65,7 @@ def count(have: int, planned: int) -> str:
 
 def method_row(results: Results, method: str, task: str, entries: Sequence[Entry]) -> Row:
     runs = results.runs(method, task)
-    return Row([results.row_name(method), count(sum(run.complete for run in runs), len(runs))], entries)
+    return Row([results.row_names[method], count(sum(run.complete for run in runs), len(runs))], entries)
 
 
 def heading(results: Results, task: str, subject: str = "") -> str:

@@ -37,7 +37,7 @@ def cost(results: Results, request: Request) -> Iterator[Table]:
                 spent.update([*scored.items(), ((run.cell.run,), trained.seconds)])
                 if started := run.read(run.folder.started):
                     machines.append(started.machine)
-        labels = [results.row_name(method), entries.count(len(training), len(runs))]
+        labels = [results.row_names[method], entries.count(len(training), len(runs))]
         if not training:
             return Row(labels, [entries.MISSING] * 5)
         values = [
@@ -75,7 +75,7 @@ def hyperparameters(results: Results, request: Request) -> Iterator[Table]:
     caption = [f"Every setting, defaults included. A blank does not apply. {captions.setting(results)}"]
     for title, columns, rows in (
         ("Hyperparameters of every method", ["value"], shared),
-        ("Hyperparameters that differ", [results.row_name(method) for method in results.methods], differing),
+        ("Hyperparameters that differ", list(results.row_names.values()), differing),
     ):
         if rows:
             yield Table(title, ["setting"], columns, [Group("", rows)], caption, prose=True)

@@ -45,7 +45,7 @@ def seeds(results: Results, request: Request) -> Iterator[Table]:
     def rows(task: str) -> Iterator[Row]:
         for method in results.methods:
             for run in results.runs(method, task):
-                labels = [results.row_name(method), str(run.cell.seed)]
+                labels = [results.row_names[method], str(run.cell.seed)]
                 yield Row(labels, [entry(run, domain) for domain in results.domains])
 
     paragraph = f"The return of every planned seed. {captions.final_protocol(results)}"
