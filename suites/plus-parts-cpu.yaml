@@ -4,6 +4,7 @@ title: The parts of usra_plus, at CPU scale
 methods:
   USRA: null
   SVEA: null
+  SVEA, overlay: null
   No tie:
     extends: usra_plus
     losses: {value: {tie: 0}}

@@ -4,3 +4,4 @@ title: usra_plus on other tasks, at CPU scale
 tasks: [cartpole-swingup, ball_in_cup-catch]
 methods:
   USRA: null
+  SVEA, overlay: null
