@@ -118,13 +118,13 @@ def test_doctor_gives_each_fault_a_remedy(run, monkeypatch):
 
 def test_a_trained_run_plays_in_each_domain(run, warm_workers, tmp_path):
     (tmp_path / "tiny.yaml").write_text(
-        "{extends: smoke, methods: [svea], seeds: [3], tasks: [cartpole-swingup], train: {frames: 400},"
-        " scale: {random_agent_steps: 20}, evaluate: {domains: [train], media: false}}"
+        "{extends: smoke, methods: [svea: {grid: {n_step: [2]}}], seeds: [3], tasks: [cartpole-swingup],"
+        " train: {frames: 400}, scale: {random_agent_steps: 20}, evaluate: {domains: [train], media: false}}"
     )
     assert run("run", "tiny.yaml").exit_code == 0
     assert "no run of walker-walk" in run("preview", "episodes", "tiny", "--task", "walker-walk").stderr
-    assert "Did you mean" in run("preview", "episodes", "tiny", "--method", "sveb").stderr
-    chosen = ["--method", "SVEA", "--domain", "train", "--domain", "red"]
+    assert "Did you mean" in run("preview", "episodes", "tiny", "--method", "22").stderr
+    chosen = ["--method", "2", "--domain", "train", "--domain", "red"]
     run("preview", "episodes", "tiny.yaml", *chosen, "-o", "a.png")
     assert tile("a.png", 0).std(axis=(0, 1)).min() > 5
     assert (tile("a.png", 1) == (255, 0, 0)).all()

@@ -28,7 +28,7 @@ SHOWN = (
     "--show", multiple=True, type=click.Choice(SHOWN), metavar="VIEW", help="Add a view. May be repeated."
 )
 @click.option("--all", "everything", is_flag=True, help="Add every view that the suite has results for.")
-@click.option("--baseline", metavar="METHOD", help="Show the differences from the method with this label.")
+@click.option("--baseline", metavar="METHOD", help="Show the differences from the row of this name.")
 @click.option(
     "--at",
     multiple=True,

@@ -31,7 +31,8 @@ def choose_cells(
     cells = {c.method: c for c in manifest.cells if (c.task, c.seed) == (task, seed)}
     if not cells:
         raise InputError(f"the suite {manifest.name!r} has no run of {task} with the seed {seed}")
-    return [cells[find_label("method", typed, manifest.row_names())] for typed in methods or cells]
+    labels = [find_label("method", typed, manifest.row_names()) for typed in methods]
+    return [cells[label] for label in labels or cells]
 
 
 def played(
