@@ -24,6 +24,12 @@ def usra_bench_augmentations() -> Components:
 
 
 @hookspec
+def usra_bench_preprocessors() -> Components:
+    """Subclasses of `Preprocessor`."""
+    raise NotImplementedError
+
+
+@hookspec
 def usra_bench_stems() -> Components:
     """Subclasses of `Stem`."""
     raise NotImplementedError

@@ -17,6 +17,11 @@ def usra_bench_augmentations() -> Components:
 
 
 @hookimpl
+def usra_bench_preprocessors() -> Components:
+    return _components("preprocessors")
+
+
+@hookimpl
 def usra_bench_stems() -> Components:
     return _components("stems")
 
@@ -49,6 +54,11 @@ def usra_bench_optimizers() -> Components:
 @hookimpl
 def usra_bench_schedules() -> Components:
     return _components("schedules")
+
+
+@hookimpl
+def usra_bench_samplers() -> Components:
+    return _components("samplers")
 
 
 @hookimpl

@@ -49,5 +49,5 @@ def test_every_method_on_the_learners_page_trains(root, blocks, tmp_path, warm_w
     suite = {"extends": "smoke", "seeds": [0], "methods": [rows], "evaluate": {"domains": ["train"]}}
     (tmp_path / "suite.yaml").write_text(json.dumps(suite))
     table = run_suite(tmp_path / "suite.yaml", tmp_path / "runs")
-    assert len(methods) == table["mean"].nunique() == 5
+    assert len(methods) == table["mean"].nunique() == 6
     assert table["privileged"].astype(bool).tolist() == [False] * 4 + [True]

@@ -140,7 +140,7 @@ def test_a_method_that_adapts_at_test_time_does_so_in_its_preview(run, warm_work
 
     def record(policy, evaluation, registry):
         adaptations.append(evaluation.adapt and evaluation.adapt.loss)
-        return np.zeros((3, 8, 8, 3), np.uint8)
+        return np.zeros((3, 1, 8, 8, 3), np.uint8)
 
     monkeypatch.setattr("usra_bench.preview.episodes.record", record)
     run("preview", "episodes", "tiny", "--domain", "train", "-o", "a.png")

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,7 @@ import torch
 from usra_bench.resolve.methods import load_method
 from usra_bench.training.collector import Collector
 from usra_bench.training.images import stack_images
-from usra_bench.training.replay import Replay, layout, replay_layout, size_in_bytes
+from usra_bench.training.replay import Replay, Storage, layout, replay_layout, size_in_bytes
 
 
 class Counting:
@@ -33,7 +35,8 @@ def filled(registry, environments, terminates=False, steps=12, capacity=None, **
     rows = (capacity or steps) * environments
     replay = Replay(layout(method, 1, rows, 6 * environments), torch.device("cpu"), environments)
     games = [Counting(terminates) for _ in range(environments)]
-    collector = Collector(games, replay, method, seed=0)
+    model = SimpleNamespace(method=method, networks=SimpleNamespace(preprocessor=None))
+    collector = Collector(games, replay, model, seed=0)
     collector.start()
     returns = [
         r for _ in range(steps) for r in collector.step(np.array([[game.value] for game in games], "f"), 0.0)
@@ -96,4 +99,4 @@ def test_stacking_matches_plain_indexing():
 def test_the_papers_replay_holds_each_image_once(make_run):
     run = make_run("svea", frames=2_000_000, image_size=84)
     images = (500_000 + 2000) * 84 * 84 * 3
-    assert images < size_in_bytes(replay_layout(run, 0)) < 1.01 * images
+    assert images < size_in_bytes(replay_layout(run, Storage())) < 1.01 * images

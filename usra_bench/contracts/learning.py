@@ -1,9 +1,10 @@
 """The contracts of a method's networks and losses.
 
 Images are float32 in [0, 1], shaped [batch, 3 x stacked images, height, width], oldest image first.
-An observation's other parts are its *readings*, by name. `actions`, `proprioception` and `state` are
-[batch, n]. `segmentation` is [batch, stacked images, height, width], 1 on bodies, and fits the unaugmented
-images.
+After a method's preprocessor, each image has that one's channels and size, which `image_size` then gives.
+An observation's other parts are its *readings*, by name. `actions`, `reward`, `proprioception` and `state`
+are [batch, n]. `segmentation` is [batch, stacked images, height, width], 1 on bodies, and fits the
+unaugmented images.
 
 The same code runs eagerly, compiled and inside a CUDA graph, so it keeps shapes static, draws random
 numbers with torch on its input's device, and reads no tensor back with `.item()` or `if`.
@@ -47,6 +48,24 @@ class Augmentation(Component, nn.Module, ABC):
     def forward(self, images: Tensor) -> Tensor: ...
 
 
+class Preprocessor(Component, nn.Module, ABC):
+    """Changes each image once, as it arrives. The replay stores the result as bytes, and all else reads that.
+
+    It is in training mode while a run collects, and in evaluation mode while a policy is scored. A loss that
+    `trains` it learns from `batch.memory.originals`, and what is already stored stays as it is.
+    It is never captured in a CUDA graph, so it may read values back.
+    """
+
+    kind = "preprocessor"
+
+    def start(self, images: Tensor) -> None:
+        """Sees the first image of each environment, ahead of any other. It may raise InputError."""
+
+    @abstractmethod
+    def forward(self, images: Tensor) -> Tensor:
+        """Takes images [batch, 3, height, width] to squares [batch, channels, size, size] in [0, 1]."""
+
+
 class Stem(Component, nn.Module, ABC):
     """Optional layers ahead of the encoder. May ask for `input_shape`."""
 
@@ -85,7 +104,11 @@ class TdError(NamedTuple):
 
 
 class Agent(Component, nn.Module, ABC):
-    """An actor and a critic that read features. May ask for `feature_size`. Actions are in [-1, 1]."""
+    """An actor and a critic that read features. Actions are in [-1, 1].
+
+    May ask for `feature_size`, and for `feature_parts`: the slice of the features that holds each part of the
+    observation, such as `images` and `actions`.
+    """
 
     kind = "agent"
     actor: nn.Module
@@ -150,6 +173,9 @@ class Memory(Protocol):
     def sequence(self, rows: Tensor, steps: int) -> Steps:
         """These transitions and those that followed them."""
 
+    def originals(self, count: int) -> Tensor:
+        """Random single images of the run so far, as they were ahead of the preprocessor that is trained."""
+
 
 @dataclass
 class Batch:
@@ -194,6 +220,11 @@ def flatten(encoded: Tensor) -> Tensor:
     return encoded.movedim(1, -1).flatten(1)
 
 
+def _followed_by(features: Tensor, vectors: list[Tensor]) -> Tensor:
+    """`features` may be several copies of the vectors' batch."""
+    return torch.cat([features, *(x.repeat(len(features) // len(x), 1) for x in vectors)], dim=1)
+
+
 def averageable(module: nn.Module) -> dict[str, Tensor]:
     """What a moving average of `module` follows: its parameters, and statistics such as BatchNorm's."""
     statistics = {n: b for n, b in module.named_buffers() if n.endswith(("running_mean", "running_var"))}
@@ -220,11 +251,15 @@ class Networks(nn.Module):
         agent: Agent,
         image_features: int,
         readings: tuple[str, ...] = (),
+        critic_readings: Mapping[str, int] = MappingProxyType({}),
+        preprocessor: Preprocessor | None = None,
     ) -> None:
         super().__init__()
+        self.preprocessor = preprocessor  # Only the main networks hold it.
         self.stem, self.encoder, self.neck, self.agent = stem, encoder, neck, agent
         self.image_features = image_features  # How many of the features come from the images.
         self.readings = readings  # The names of those that follow them.
+        self.critic_readings = dict(critic_readings)  # The names and sizes of the last, the critic's own.
         self.autocast = False  # Whether the stem and the encoder compute in bfloat16.
         self.has_target_encoder = False  # Whether any of the stem, the encoder and the neck is averaged.
         self.shares_stem = False  # Whether the target nevertheless looks through the online stem.
@@ -232,7 +267,7 @@ class Networks(nn.Module):
 
     def trunk(self, images: Tensor) -> Tensor:
         """Returns the encoder's output, ahead of the neck."""
-        return self._cast(self.encoder, self._cast(self.stem, images)).float()
+        return self.cast(self.encoder, self.cast(self.stem, images)).float()
 
     def perceive(self, images: Tensor) -> Tensor:
         """Returns the features [batch, image_features] of the images alone."""
@@ -248,25 +283,35 @@ class Networks(nn.Module):
         return self.join(self.perceive(observation), readings)
 
     def join(self, perceived: Tensor, readings: Readings | None) -> Tensor:
-        """Returns the images' features followed by the agent's readings."""
-        if not self.readings:
-            return perceived
-        if readings is None:
-            raise InputError(f"the agent reads {self.readings[0]} too, so pass `batch.readings` to `encode`")
-        vector = torch.cat([readings[name] for name in self.readings], dim=1)
-        return torch.cat([perceived, vector.repeat(len(perceived) // len(vector), 1)], dim=1)
+        """Returns the images' features, the agent's readings, and zeros in place of the critic's own."""
+        if self.readings:
+            if readings is None:
+                raise InputError(
+                    f"the agent reads {self.readings[0]} too, so pass `batch.readings` to `encode`"
+                )
+            perceived = _followed_by(perceived, [readings[name] for name in self.readings])
+        hidden = sum(self.critic_readings.values())
+        return nn.functional.pad(perceived, (0, hidden)) if hidden else perceived
+
+    def for_critic(self, features: Tensor, readings: Readings) -> Tensor:
+        """Returns the features with the method's `critic_observation` filled in. No actor may get these."""
+        if not (hidden := sum(self.critic_readings.values())):
+            return features
+        return _followed_by(features[:, :-hidden], [readings[name] for name in self.critic_readings])
 
     @torch.no_grad()
     def td_target(self, batch: Batch) -> Tensor:
         """Returns the temporal-difference target, shaped as the agent's `next_value`."""
         if self.has_target_encoder and self.shares_stem:
-            stemmed = self._cast(self.stem, batch.next_observation)
+            stemmed = self.cast(self.stem, batch.next_observation)
             online, lagged = self._after_stem(stemmed), self.target._after_stem(stemmed)
         else:
             online = self.perceive(batch.next_observation)
             lagged = self.target.perceive(batch.next_observation) if self.has_target_encoder else online
         online, lagged = self.join(online, batch.next_readings), self.join(lagged, batch.next_readings)
-        value = self.agent.next_value(online, lagged, self.target.agent.critic)
+        value = self.agent.next_value(
+            online, self.for_critic(lagged, batch.next_readings), self.target.agent.critic
+        )
         return (batch.reward + batch.discount * value.movedim(0, -1)).movedim(-1, 0)
 
     def td_errors(self, features: Tensor, batch: Batch, target: Tensor) -> tuple[Tensor, Tensor]:
@@ -276,7 +321,8 @@ class Networks(nn.Module):
         """
         rows = len(target)
         copies = len(features) // rows
-        loss, q = self.agent.td_error(features, batch.action.repeat(copies, 1), torch.cat([target] * copies))
+        action, targets = batch.action.repeat(copies, 1), torch.cat([target] * copies)
+        loss, q = self.agent.td_error(self.for_critic(features, batch.readings), action, targets)
         batch.shared.update(
             zip(("features", "augmented_features"), features.detach().split(rows), strict=False)
         )
@@ -284,9 +330,10 @@ class Networks(nn.Module):
         return batch.weight * loss.view(copies, rows), q.view(copies, rows)
 
     def _after_stem(self, stemmed: Tensor) -> Tensor:
-        return flatten(self.neck(self._cast(self.encoder, stemmed).float()))
+        return flatten(self.neck(self.cast(self.encoder, stemmed).float()))
 
-    def _cast(self, part: nn.Module, x: Tensor) -> Tensor:
+    def cast(self, part: nn.Module, x: Tensor) -> Tensor:
+        """Returns `part(x)`, computed in bfloat16 if the run's encoder is."""
         if not self.autocast:
             return part(x)
         with torch.autocast(x.device.type, torch.bfloat16, cache_enabled=False):
@@ -303,9 +350,9 @@ class Loss(Component, nn.Module, ABC):
 
     kind = "loss"
     trains: ClassVar[tuple[str, ...]] = PERCEPTION
-    """The parts that its gradient moves, beside its own parameters: stem, encoder, neck, or the agent's,
-    such as actor, critic or critic.projection. The agent's other parameters go with the actor, unless some
-    loss lists them. A layer that the critic shares with the actor is the critic's."""
+    """The parts that its gradient moves, beside its own parameters: preprocessor, stem, encoder, neck, or
+    the agent's, such as actor, critic or critic.projection. The agent's other parameters go with the actor,
+    unless some loss lists them. A layer that the critic shares with the actor is the critic's."""
     reads_pixels: ClassVar[bool] = True
     """False if it only ever passes a batch's observations to `encode`, which a frozen encoder then skips."""
 
@@ -316,5 +363,8 @@ class Loss(Component, nn.Module, ABC):
         """Called without gradients after each optimiser step, as for a moving average of its own."""
 
     def picture(self, networks: Networks, observations: Tensor) -> Tensor | None:
-        """An image [3, height, width], for reports, of what the loss makes of random play."""
+        """An image [3, height, width], for reports, of what the loss makes of random play.
+
+        A loss that trains the preprocessor gets the observations as they are ahead of that.
+        """
         return None

@@ -21,7 +21,7 @@ BLACK, WHITE = (0, 0, 0), (1, 1, 1)
 BODY_SHARE = 0.27
 """A pixel shows a body that hides more than this share of it. See-through targets hide 0.3."""
 VECTOR_READINGS = {"proprioception": Simulator.proprioception, "state": Simulator.state}
-READINGS = ("actions", *VECTOR_READINGS, "segmentation")
+READINGS = ("actions", "reward", *VECTOR_READINGS, "segmentation")
 """What an agent may observe besides images."""
 
 
@@ -77,6 +77,7 @@ class Environment:
             self._renderers["image"] = self._new_renderer(), None
         self._materials, self._stock_materials = self._model.mat_rgba, self._model.mat_rgba.copy()
         self._step: int | None = None
+        self._reward = 0.0
         self._actions = np.zeros((stacked_actions, self.action_size), np.float32)
 
     def reset(self, seed: int, episode: int, progress: float = 1.0) -> Image:
@@ -103,14 +104,14 @@ class Environment:
             palette = self._domain.reset(plan, Palette())
             self._stage(0)
             has_sky = self._domain.sky(0) is not None
-        self._step, self._actions[:] = 0, 0
+        self._step, self._actions[:], self._reward = 0, 0, 0.0
         self._palette = _plain_sky(palette, BLACK) if has_sky else palette
         self._renderers = {purpose: (renderer, None) for purpose, (renderer, _) in self._renderers.items()}
         return self._observe()
 
     def step(self, action: ArrayLike) -> tuple[Image, float, bool, bool]:
         """Returns the image, reward, terminated and truncated. Only the time limit ends these tasks."""
-        reward = self._simulator.step(action, self.action_repeat)
+        self._reward = reward = self._simulator.step(action, self.action_repeat)
         self._step = self._current_step() + 1
         self._actions[:-1], self._actions[-1] = self._actions[1:], action
         return self._observe(), reward, False, not self._simulator.frames_left
@@ -132,14 +133,17 @@ class Environment:
     def read(self, name: str) -> np.ndarray:
         """Returns one of the `READINGS` of the current step.
 
-        `state`, `proprioception` and the latest `actions`, oldest first, are float32 vectors. `segmentation`
-        is uint8 [height, width]: 255 where the image shows a body, and 0 on the floor and the sky.
+        `state`, `proprioception`, the latest `actions`, oldest first, and the last step's `reward` for each
+        frame are float32 vectors. `segmentation` is uint8 [height, width]: 255 where the image shows a
+        body, and 0 on the floor and the sky.
         """
         step = self._current_step()
         if name not in READINGS:
             raise unknown("reading", name, READINGS)
         if name == "actions":
             return self._actions.clip(-1, 1).ravel()
+        if name == "reward":
+            return np.array([self._reward / self.action_repeat], np.float32)
         if name in VECTOR_READINGS:
             return VECTOR_READINGS[name](self._simulator)
         with self.guard:

@@ -32,11 +32,11 @@ class AdaptingPolicy(Policy):
             maxlen=cast(int, self.run.method.n_step)
         )
 
-    def act(self, observations: Observations) -> np.ndarray:
+    def choose(self, observations: Observations) -> np.ndarray:
         seen = self.tensors(observations)
         if len(self.previous) == self.previous.maxlen:
             self._learn(*self.previous[0], *seen)
-        action = super().act(observations)
+        action = super().choose(observations)
         self.previous.append((*seen, torch.as_tensor(action, device=self.device)))
         return action
 
@@ -89,6 +89,9 @@ class _OneTransition:
 
     def next_observations(self, rows: Tensor) -> Tensor:
         return self.next_observation[rows]
+
+    def originals(self, count: int) -> Tensor:
+        raise InputError("test-time adaptation cannot train the preprocessor")
 
     def sequence(self, rows: Tensor, steps: int) -> Steps:
         raise InputError("test-time adaptation has one transition, and no sequence")

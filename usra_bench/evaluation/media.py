@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from usra_bench.evaluation.policy import Policy, own_random_stream
+from usra_bench.training.freezing import trains_preprocessor
 from usra_bench.training.images import centre_crop
 
 PICTURED_OBSERVATIONS = 6
@@ -25,12 +26,14 @@ def loss_pictures(
 ) -> dict[str, Image.Image]:
     """Each loss's picture, drawn from observations spread over an episode."""
     chosen = np.linspace(0, len(observations) - 1, PICTURED_OBSERVATIONS).astype(int)
-    images = centre_crop(policy.images(np.stack(observations)[chosen]), policy.run.method.image_size)
+    originals = np.stack(observations)[chosen]
+    images = centre_crop(policy.images(policy.preprocess_stacks(originals)), policy.model.image_shape[-1])
     pictures = {}
     with own_random_stream(policy.device, policy.run.seed):
         for name in losses:
             loss = policy.model.named_losses()[name]
-            if (picture := loss.picture(policy.model.by_name[policy.model.owners[name]], images)) is not None:
+            shown = policy.images(originals) if trains_preprocessor(loss) else images
+            if (picture := loss.picture(policy.model.by_name[policy.model.owners[name]], shown)) is not None:
                 pixels = (255 * picture.clamp(0, 1)).round().byte().permute(1, 2, 0)
                 pictures[name] = Image.fromarray(pixels.cpu().numpy())
     return pictures

@@ -71,8 +71,14 @@ class Policy:
     def networks(self) -> Networks:
         return self.model.by_name[self.run.method.policy]
 
-    def images(self, pixels: np.ndarray) -> torch.Tensor:
-        """Returns them channels last, since the layout picks the kernels and so their rounding."""
+    def preprocess(self, images: np.ndarray) -> np.ndarray:
+        """Takes single uint8 images [n, H, W, 3] to what the networks get, [n, size, size, channels]."""
+        if self.model.networks.preprocessor is None:
+            return images
+        return self.model.preprocess(torch.as_tensor(images, device=self.device)).cpu().numpy()
+
+    def preprocess_stacks(self, pixels: np.ndarray) -> np.ndarray:
+        """Does that to each image of the observations [batch, 3 x stacked, H, W]."""
         method = self.run.method
         expected = (3 * method.stacked_images, *[method.image_size + method.render_margin] * 2)
         if pixels.shape[1:] != expected or pixels.dtype != np.uint8:
@@ -80,16 +86,19 @@ class Policy:
                 f"this policy reads uint8 observations of shape {expected}, not {pixels.dtype} "
                 f"{pixels.shape[1:]}. Its make_env() gives an environment that fits."
             )
+        if self.model.networks.preprocessor is None:
+            return pixels
+        oldest_first = np.split(pixels.transpose(0, 2, 3, 1), method.stacked_images, axis=3)
+        return np.concatenate([self.preprocess(x.copy()) for x in oldest_first], 3).transpose(0, 3, 1, 2)
+
+    def images(self, pixels: np.ndarray) -> torch.Tensor:
+        """Returns them channels last, since the layout picks the kernels and so their rounding."""
         pixels = np.ascontiguousarray(pixels.transpose(0, 2, 3, 1))
         return torch.as_tensor(pixels, device=self.device).movedim(-1, 1) / 255
 
     def tensors(self, observations: Observations) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
         """Returns the images and the readings that the policy reads."""
         networks = self.networks
-        for name in sorted(
-            {*networks.readings, *["images"] * bool(networks.image_features)} - {*observations}
-        ):
-            raise InputError(f"this policy takes a dict with the key {name!r}, as its make_env() gives")
         readings = {
             name: torch.tensor(observations[name], device=self.device).float() for name in networks.readings
         }
@@ -97,11 +106,20 @@ class Policy:
             return self.images(observations["images"]), readings
         return next(iter(readings.values()))[:, :0, None, None], readings
 
-    @torch.no_grad()
     def act(self, observations: Observations) -> np.ndarray:
         """Returns the mean actions."""
+        needed = {*self.networks.readings, *["images"] * bool(self.networks.image_features)}
+        for name in sorted(needed - {*observations}):
+            raise InputError(f"this policy takes a dict with the key {name!r}, as its make_env() gives")
+        if "images" in needed:
+            observations = {**observations, "images": self.preprocess_stacks(observations["images"])}
+        return self.choose(observations)
+
+    @torch.no_grad()
+    def choose(self, observations: Observations) -> np.ndarray:
+        """Returns the mean actions for observations that have been preprocessed."""
         images, readings = self.tensors(observations)
-        features = self.networks.encode(centre_crop(images, self.run.method.image_size), readings)
+        features = self.networks.encode(centre_crop(images, self.model.image_shape[-1]), readings)
         return self.networks.agent.act(features, explore=False).cpu().numpy()
 
 
@@ -111,7 +129,7 @@ class RandomPolicy(Policy):
     def __init__(self, policy: Policy) -> None:
         self.run, self.device, self.model = policy.run, policy.device, policy.model
 
-    def act(self, observations: Observations) -> np.ndarray:
+    def choose(self, observations: Observations) -> np.ndarray:
         return torch.empty(len(observations["images"]), action_size(self.run.task)).uniform_(-1, 1).numpy()
 
 

@@ -26,8 +26,9 @@ class InLockStep(Policy):
         self.row = episode % LOCK_STEP
         self.width = min(LOCK_STEP, episodes - (episode - self.row))
 
-    def act(self, observations: Observations) -> np.ndarray:
-        return super().act({n: x.repeat(self.width, axis=0) for n, x in observations.items()})[self.row, None]
+    def choose(self, observations: Observations) -> np.ndarray:
+        copies = {name: x.repeat(self.width, axis=0) for name, x in observations.items()}
+        return super().choose(copies)[self.row, None]
 
 
 def evaluate(
@@ -53,23 +54,34 @@ def observe(policy: Policy, evaluation: Evaluation, registry: Registry) -> list[
     return seen
 
 
-def record(policy: Policy, evaluation: Evaluation, registry: Registry) -> list[np.ndarray]:
-    """The images [size, size, 3] of the evaluation's first episode."""
-    return [observation[-3:].transpose(1, 2, 0) for observation in observe(policy, evaluation, registry)]
+def record(policy: Policy, evaluation: Evaluation, registry: Registry) -> np.ndarray:
+    """The evaluation's first episode, as uint8 [time, side by side, size, size, 3].
+
+    Beside each image is what the method's preprocessor makes of it, if it has one.
+    """
+    images = np.stack([each[-3:].transpose(1, 2, 0) for each in observe(policy, evaluation, registry)])
+    if policy.model.networks.preprocessor is None:
+        return images[:, None]
+    seen = np.concatenate([policy.preprocess(some) for some in np.split(images, range(32, len(images), 32))])
+    size, colours = images.shape[1], seen.shape[3]
+    places, shown = np.arange(size) * seen.shape[1] // size, np.arange(3) * colours // 3
+    return np.stack([images, seen[:, places][:, :, places][..., shown]], axis=1)
 
 
 def _play(
     policy: Policy, environments: Sequence[Environment], seed: int, first: int, watch: Watcher
 ) -> list[float]:
     images = np.stack([environment.reset(seed, first + i) for i, environment in enumerate(environments)])
-    stacks = np.tile(images, policy.run.method.stacked_images)  # [episodes, size, size, 3 x stacked]
+    watched, stacks = (
+        np.tile(each, policy.run.method.stacked_images) for each in (images[:1], policy.preprocess(images))
+    )
     returns, playing = [0.0] * len(environments), list(range(len(environments)))
     while playing:
         observations = {"images": stacks.transpose(0, 3, 1, 2)}
         for name in policy.networks.readings:
             observations[name] = np.stack([environment.read(name) for environment in environments])
-        watch(observations["images"][0])
-        actions = policy.act(observations)
+        watch(watched[0].transpose(2, 0, 1))
+        actions = policy.choose(observations)
         for i in list(playing):
             if not np.isfinite(actions[i]).all():
                 raise FloatingPointError(
@@ -79,9 +91,15 @@ def _play(
             returns[i] += float(reward)
             if terminated or truncated:
                 playing.remove(i)
-        # Moving all bytes back by one pixel ages every stack at once; the newest slot is then rewritten.
-        flat = stacks.reshape(-1)
-        flat[:-3] = flat[3:]
-        for channel in range(3):
-            stacks[..., channel - 3] = images[..., channel]
+        _push(watched, images[:1])
+        _push(stacks, policy.preprocess(images))
     return returns
+
+
+def _push(stacks: np.ndarray, images: np.ndarray) -> None:
+    """Adds images [n, size, size, channels] to their stacks [n, size, size, stacked x channels]."""
+    # Moving all bytes back by one pixel ages every stack at once; the newest slot is then rewritten.
+    flat, channels = stacks.reshape(-1), images.shape[-1]
+    flat[:-channels] = flat[channels:]
+    for channel in range(channels):
+        stacks[..., channel - channels] = images[..., channel]

@@ -81,7 +81,7 @@ class Scorer:
         for evaluation in wanted:
             self.pulse()
             with atomic_write(path(f"{evaluation.id}.gif")) as file:
-                save_animation(record(policy, evaluation, self.registry), file)
+                save_animation([np.hstack(row) for row in record(policy, evaluation, self.registry)], file)
 
     def _draw(self, losses: set[str], policy: Policy, observations: Sequence[np.ndarray]) -> None:
         for name, picture in loss_pictures(policy, sorted(losses), observations).items():

@@ -55,9 +55,13 @@ def played(
         trained.append(f"{scored.frames:,}")
         for label, domain in domains.items():
             with player.as_scored():
-                images = np.stack(record(player.policy, player.evaluation(domain, assets), registry))
-            moments = np.linspace(0, len(images) - 1, EXAMPLES + 1).astype(int)[1:]
-            strip = images[None, moments] if still else images[:: 1 + len(images) // ANIMATION_IMAGES, None]
+                images = record(player.policy, player.evaluation(domain, assets), registry)
+            moments = np.linspace(0, len(images) - 1, EXAMPLES // images.shape[1] + 1).astype(int)[1:]
+            strip = (
+                np.concatenate(images[moments])[None]
+                if still
+                else images[:: 1 + len(images) // ANIMATION_IMAGES]
+            )
             strips[f"{cell.method}: {label}"] = strip
     frames = listed(trained, separator=" / ")
     title = f"{cell.task}, seed {cell.seed}, after {frames} frames, assets: {assets.source}"

@@ -22,7 +22,7 @@ from usra_bench.registry import sources
 from usra_bench.registry.code import CodeReader
 
 KINDS = (
-    *("method", "augmentation", "stem", "encoder", "neck", "agent", "loss"),
+    *("method", "augmentation", "preprocessor", "stem", "encoder", "neck", "agent", "loss"),
     *("optimizer", "schedule", "sampler", "rule", "domain", "renderer", "logger"),
 )
 

@@ -72,7 +72,9 @@ def resolve_method(registry: Registry, document: dict[str, Any]) -> Method:
     others = {name: merge(own, changes) for name, changes in _entries(document, "networks").items()}
     data = {"train_domain": "train"} | settle(merge(document, {"networks": others} if others else {}), Method)
     for holder in (data, *_entries(data, "networks").values(), *_entries(data, "phases").values()):
-        for name in {"observation", "privileged", "run"} | ({"losses"} if holder is not data else set()):
+        for name in {"observation", "critic_observation", "privileged", "run"} | (
+            {"losses"} if holder is not data else set()
+        ):
             if name in holder:
                 holder[name] = as_list(holder[name])
     # A scale gives every method an encoder, which must not tell apart the runs that have no use for one.
@@ -81,7 +83,7 @@ def resolve_method(registry: Registry, document: dict[str, Any]) -> Method:
     for each in blind:
         each.update(stem=None, encoder=None, neck=None)
     if len(blind) == len(architectures):
-        data["augmentation"] = None
+        data.update(augmentation=None, preprocessor=None)
     for key, kind, holder in slots(data):
         holder[key[-1]] = registry.resolve(kind, holder[key[-1]], key)
     method = validate(Method, _in_order(data))

@@ -90,9 +90,9 @@ def _repeat(method: Method, task: str) -> int:
 
 
 def _check_weights_fit(row: Row, task: str, donor: Row, donor_task: str) -> None:
-    names = ["image_size", "stacked_images", "stem", "encoder"]
+    names = ["image_size", "stacked_images", "preprocessor", "stem", "encoder"]
     if row.method.agent_from:
-        names = ["observation", *names, "stacked_actions", "neck", "agent", "networks"]
+        names = ["observation", "critic_observation", *names, "stacked_actions", "neck", "agent", "networks"]
     elif not row.method.encoder:
         raise InputError(f"{row.label!r} reads no images, so it has no encoder to start")
     pairs = {name: (row.settings[name], donor.settings[name]) for name in names}
@@ -101,7 +101,7 @@ def _check_weights_fit(row: Row, task: str, donor: Row, donor_task: str) -> None
         pairs |= {name: (row.settings[name], getattr(scored, name)) for name in ("stem", "encoder")}
     if row.method.agent_from and task != donor_task:
         pairs["action size"] = action_size(task), action_size(donor_task)
-        read = {name for networks in row.method.architectures.values() for name in networks.observation}
+        read = {name for networks in row.method.architectures.values() for name in networks.read}
         for name in sorted(read & {"state", "proprioception"}):
             from usra_bench.envs.environment import reading_size  # Only now is MuJoCo needed.
 

@@ -105,7 +105,8 @@ def _donor(run: Run, folder: RunFolder) -> dict[str, torch.Tensor] | None:
     if run.method.agent_from or its_run.method.policy == MAIN:
         return weights
     scored = f"others.{its_run.method.policy}."
-    return {name.replace(scored, "networks.", 1): x for name, x in weights.items() if name.startswith(scored)}
+    kept = (name for name in weights if name.startswith((scored, "networks.preprocessor.")))
+    return {name.replace(scored, "networks.", 1): weights[name] for name in kept}
 
 
 class Training:

@@ -19,6 +19,7 @@ from usra_bench.specs.jobs import Job
 from usra_bench.specs.timeline import timeline
 from usra_bench.training import devices
 from usra_bench.training.acceleration import WARM_UP_CALLS
+from usra_bench.training.learner import storage
 from usra_bench.training.replay import replay_layout, size_in_bytes
 from usra_bench.training.trainer import Trainer
 
@@ -104,7 +105,7 @@ def measure(job: Job, registry: Registry, device: str, threads: int, seconds: fl
         "peak_memory_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         * (1 if sys.platform == "darwin" else 1024),
         "peak_gpu_bytes": _gpu_bytes(trainer),
-        "replay_bytes": size_in_bytes(replay_layout(job.run, trainer.replay.tables["features"].shape[1])),
+        "replay_bytes": size_in_bytes(replay_layout(job.run, storage(trainer.model))),
         "notices": notices,
     }
 

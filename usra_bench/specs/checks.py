@@ -34,16 +34,18 @@ def _check_networks(method: Method) -> None:
     for name in method.networks:
         if name == MAIN or not name.isidentifier():
             raise InputError(f"networks need a name of one word, other than {MAIN!r}", ("networks", name))
+    if method.preprocessor and method.render_margin:
+        raise InputError("a preprocessor takes whole images. Use random_shift.", ("render_margin",))
     owned: set[str] = set()
     for name, networks in method.architectures.items():
         key = () if name == MAIN else ("networks", name)
         if "images" in networks.observation and not networks.encoder:
             raise InputError("the key 'encoder' is required", key)
-        for part in sorted({*networks.observation} & {*PRIVILEGED} - {*method.privileged}):
+        for part in sorted(networks.read & {*PRIVILEGED} - {*method.privileged}):
             raise InputError(
                 f"no camera or robot gives the {part}. Say that the method reads it, with "
                 f"`privileged: [{part}]`, and tables will mark its row.",
-                (*key, "observation"),
+                (*key, "observation" if part in networks.observation else "critic_observation"),
             )
         for index, loss in enumerate(networks.losses):
             if loss not in method.losses:

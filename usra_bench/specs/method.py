@@ -17,6 +17,7 @@ _AS_SET = AfterValidator(lambda names: sorted(set(names)))
 Observation = Annotated[
     list[Literal["images", "actions", "proprioception", "state"]], Field(min_length=1), _AS_SET
 ]
+CriticObservation = Annotated[list[Literal["reward", "proprioception", "state"]], _AS_SET]
 
 
 class Strict(BaseModel):
@@ -79,12 +80,18 @@ class Architecture(Strict):
     """Further networks, such as a student's. Each component is the method's own, with these changes."""
 
     observation: Observation = ["images"]
+    critic_observation: CriticObservation = []
     stem: Spec | None = None
     encoder: Spec | None = None
     neck: Spec | None = None
     agent: Spec
     losses: list[str] = []
     """The method's losses that train these networks and not the main ones."""
+
+    @property
+    def read(self) -> set[str]:
+        """The parts of an observation that the actor or the critic reads."""
+        return {*self.observation, *self.critic_observation}
 
 
 class Adaptation(Strict):
@@ -110,6 +117,8 @@ def _pretrain_first(phases: dict[str, Phase]) -> dict[str, Phase]:
 class Method(Strict):
     observation: Observation = ["images"]
     """What the agent reads. Without images, there is no stem, encoder or neck."""
+    critic_observation: CriticObservation = []
+    """What the critic alone reads beside that, so a policy needs none of it. `reward` is the latest one."""
     privileged: Annotated[list[Literal["state", "segmentation"]], _AS_SET] = []
     """What it reads from the simulator, in an observation or in a loss. Tables mark its row."""
     image_size: Annotated[int, Field(ge=16, le=512)] = 84
@@ -123,14 +132,16 @@ class Method(Strict):
     train_domain: Spec = {"type": "train"}
     """The only domain that training sees."""
 
+    preprocessor: Spec | None = None
+    """Changes each image once, before it is stored or acted on."""
     stem: Spec | None = None
     encoder: Spec | None = None
     encoder_from: Donor | None = None
-    """Start from this run's trained stem and encoder."""
+    """Start from this run's trained preprocessor, stem and encoder."""
     neck: Spec | None = None
     agent: Spec
     agent_from: Donor | None = None
-    """Start from this run's trained stem, encoder, neck, actor and critic."""
+    """Start from this run's trained preprocessor, stem, encoder, neck, actor and critic."""
     networks: dict[str, Architecture] = {}
     """Further networks by name. Their parts are named like `student.encoder`."""
     augmentation: Spec | None = None
@@ -184,7 +195,7 @@ class Method(Strict):
     @property
     def recorded(self) -> set[str]:
         """The parts of an observation that some network or loss reads."""
-        names = {*self.privileged, *(name for a in self.architectures.values() for name in a.observation)}
+        names = {*self.privileged, *(name for a in self.architectures.values() for name in a.read)}
         return names | ({"images"} if "segmentation" in names else set())
 
     @property
@@ -209,6 +220,7 @@ class Method(Strict):
 _NETWORK_KINDS = ("stem", "encoder", "neck", "agent")
 SLOTS = {
     "train_domain": "domain",
+    "preprocessor": "preprocessor",
     **{f"{prefix}{kind}": kind for prefix in ("", "networks.*.") for kind in _NETWORK_KINDS},
     "augmentation": "augmentation",
     "losses.*": "loss",

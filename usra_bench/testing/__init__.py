@@ -21,6 +21,7 @@ __all__ = ["ContractError", "check"]
 
 TRIALS: dict[str, type[Trial]] = {
     "augmentation": learning.AugmentationTrial,
+    "preprocessor": learning.PreprocessorTrial,
     "stem": learning.PerceptionTrial,
     "encoder": learning.PerceptionTrial,
     "neck": learning.PerceptionTrial,

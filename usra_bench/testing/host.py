@@ -16,8 +16,9 @@ from usra_bench.resolve.methods import load_method
 from usra_bench.specs.method import MAIN, Method, components
 from usra_bench.testing.trial import Trial
 from usra_bench.training.freezing import minimized
+from usra_bench.training.learner import storage
 from usra_bench.training.model import Model, qualified, within
-from usra_bench.training.replay import Replay, layout
+from usra_bench.training.replay import Replay, Storage, layout
 
 DEFAULT_METHOD = "sac"
 ROWS, ACTION_SIZE, CPU = 4, 5, torch.device("cpu")
@@ -40,12 +41,14 @@ class HostedTrial(Trial):
         self.owner = next(
             (n for n, each in method.networks.items() if self.key[1:2] in [(n,), *zip(each.losses)]), MAIN
         )
-        self.channels, self.rendered_size = (
-            3 * method.stacked_images,
-            method.image_size + method.render_margin,
-        )
         self.context: dict[str, Any] = {"image_size": method.image_size, "action_size": ACTION_SIZE}
         self.context |= {"stacked_images": method.stacked_images, "largest_return": 100.0}
+        colours, self.image_size = 3, method.image_size
+        if method.preprocessor and self.kind != "preprocessor":
+            colours, self.image_size, _ = self.model.image_shape
+            self.context["image_size"] = self.image_size
+        self.channels = colours * method.stacked_images
+        self.rendered_size = self.image_size + method.render_margin
 
     def _uses(self, method: Method) -> dict[tuple[str, ...], Spec]:
         specs = {key: spec for key, kind, spec in components(method) if kind == self.kind}
@@ -62,7 +65,7 @@ class HostedTrial(Trial):
 
     def input_of(self, kind: str) -> Tensor:
         """Returns what the parts ahead of `kind` make of some images."""
-        x = random_images(ROWS, self.channels, self.method.image_size)
+        x = random_images(ROWS, self.channels, self.image_size)
         for earlier in PERCEPTION[: (*PERCEPTION, "agent").index(kind)]:
             if spec := getattr(self.method.architectures[self.owner], earlier):
                 x = self.registry.build(earlier, spec, **self.context | {"input_shape": x.shape[1:]})(
@@ -85,7 +88,8 @@ class HostedTrial(Trial):
 
     def replay(self, device: torch.device = CPU) -> Replay:
         """Returns a full replay of one made-up episode, which is the same at every call."""
-        replay = Replay(layout(self.method, ACTION_SIZE, 2 * ROWS, 1), device)
+        stored = storage(self.model)._replace(features=0) if self.method.preprocessor else Storage()
+        replay = Replay(layout(self.method, ACTION_SIZE, 2 * ROWS, 1, stored), device)
         random, steps = torch.Generator().manual_seed(0), torch.arange(2 * ROWS)
         for name, table in replay.tables.items():
             rows = torch.rand(table.shape, generator=random)
@@ -94,7 +98,11 @@ class HostedTrial(Trial):
             elif name == "outcomes":
                 rows[:, 1:3] = 0
             elif not table.is_floating_point():
-                rows = {"stacks": len(table) * rows, "images": 256 * rows}.get(name, 255 * rows.round())
+                rows = (
+                    255 * rows.round()
+                    if name == "segmentation"
+                    else rows * (len(table) if name == "stacks" else 256)
+                )
             replay.append(name, rows.to(table.dtype))
         replay.discount = 0.99
         return replay

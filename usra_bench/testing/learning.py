@@ -1,4 +1,4 @@
-"""The checks of augmentations, stems, encoders, necks, agents and losses."""
+"""The checks of augmentations, preprocessors, stems, encoders, necks, agents and losses."""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from usra_bench.contracts.learning import Agent, Objective, flatten
 from usra_bench.errors import InputError
@@ -20,6 +21,7 @@ from usra_bench.testing.modules import (
     require_shape,
 )
 from usra_bench.testing.trial import Breach, require
+from usra_bench.training.freezing import trains_preprocessor
 from usra_bench.training.model import STANDARD_PARTS, check_trains, within
 from usra_bench.training.rehearsal import Accesses
 
@@ -37,17 +39,13 @@ class AugmentationTrial(ModuleTrial):
 
     def check_shapes(self) -> None:
         """A loss may fold two observations into a row, to give them the same draw."""
-        size = self.method.image_size
+        size = self.image_size
         for channels in (self.channels, 2 * self.channels):
             output = self.fresh()(random_images(ROWS, channels, self.rendered_size))
             require_shape("output", output, (ROWS, channels, size, size))
 
     def check_range(self) -> None:
-        module, images = self.fresh(), self.inputs["images"]
-        for extreme in (images.clone(), images.round(), torch.zeros_like(images), torch.ones_like(images)):
-            low, high = module(extreme).aminmax()
-            in_range = low >= -ROUNDING and high <= 1 + ROUNDING
-            require(in_range, f"its output must be in [0, 1], and goes from {low:.3g} to {high:.3g}")
+        _require_unit_range(self.fresh(), self.inputs["images"])
 
     def check_rows(self) -> None:
         module, copies = self.fresh(), self.inputs["images"][:1].repeat(16, 1, 1, 1)
@@ -60,6 +58,31 @@ class AugmentationTrial(ModuleTrial):
         still = self.inputs["images"][:, :3].repeat(1, 3, 1, 1)
         stacks = self.fresh()(still).unflatten(1, (-1, 3))
         require(_close(stacks, stacks[:, :1]), "it treats the images of one row differently")
+
+
+class PreprocessorTrial(ModuleTrial):
+    checks = ("shapes", "range", "inputs", "seeding", "saving", "rows")
+
+    def prepare(self) -> None:
+        self.inputs = {"images": random_images(ROWS, 3, self.image_size)}
+
+    def bind(self, module: Any, inputs: Any) -> Callable[[], Outputs]:
+        return lambda: {"output": module(inputs["images"])}
+
+    def check_shapes(self) -> None:
+        module, images = self.fresh(), self.inputs["images"]
+        output = module(images.clone())
+        require(getattr(output, "ndim", 0) == 4, "its output must be [batch, channels, size, size]")
+        shape = (output.shape[1], output.shape[2], output.shape[2])
+        require_shape("output", output, (ROWS, *shape))
+        require_shape("output in evaluation", module.eval()(images[:1].clone()), (1, *shape))
+
+    def check_range(self) -> None:
+        _require_unit_range(self.fresh(), self.inputs["images"])
+
+    def check_rows(self) -> None:
+        module = self.fresh().eval()
+        _require_own_rows(module, module, self.inputs["images"])
 
 
 class PerceptionTrial(ModuleTrial):
@@ -101,8 +124,13 @@ class AgentTrial(ModuleTrial):
     def prepare(self) -> None:
         has_images = "images" in self.method.architectures[self.owner].observation
         features = flatten(self.input_of("agent")) if has_images else torch.randn(ROWS, 2 * ACTION_SIZE)
+        # Some readings follow the images' features. Their values do not matter here.
+        architecture, parts = self.method.architectures[self.owner], {"images": slice(0, features.shape[1])}
+        if has_images and architecture.read != {"images"}:
+            parts = self.model.contexts[self.owner]["feature_parts"]
+            features = pad(features, (0, self.model.contexts[self.owner]["feature_size"] - features.shape[1]))
         self.inputs = {"features": features, "action": 2 * torch.rand(ROWS, ACTION_SIZE) - 1}
-        self.context["feature_size"] = features.shape[1]
+        self.context |= {"feature_size": features.shape[1], "feature_parts": parts}
 
     def bind(self, module: Any, inputs: Any) -> Callable[[], Outputs]:
         features, action = inputs["features"], inputs["action"]
@@ -197,7 +225,10 @@ class LossTrial(ModuleTrial):
             require_shape(name, value, ())
         require(list(self.run(loss, seed=2)) == list(outputs), "its metrics differ from call to call")
         with torch.no_grad():
-            picture = loss.eval().picture(self.seen, self.input_of("stem"))
+            originals = random_images(ROWS, 3 * self.method.stacked_images, self.method.image_size)
+            picture = loss.eval().picture(
+                self.seen, originals if trains_preprocessor(loss) else self.input_of("stem")
+            )
         if picture is not None:
             require_shape("picture", picture, (3, *picture.shape[-2:]))
 
@@ -222,6 +253,13 @@ def _named(objective: Objective) -> Outputs:
 
 def _close(first: Tensor, second: Tensor) -> bool:
     return torch.allclose(first, second, atol=ROUNDING)
+
+
+def _require_unit_range(module: nn.Module, images: Tensor) -> None:
+    for extreme in (images.clone(), images.round(), torch.zeros_like(images), torch.ones_like(images)):
+        low, high = module(extreme).aminmax()
+        in_range = low >= -ROUNDING and high <= 1 + ROUNDING
+        require(in_range, f"its output must be in [0, 1], and goes from {low:.3g} to {high:.3g}")
 
 
 def _require_own_rows(module: nn.Module, function: Callable[[Tensor], Tensor], x: Tensor) -> None:

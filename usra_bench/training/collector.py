@@ -12,8 +12,8 @@ from usra_bench.contracts import Spec
 from usra_bench.envs.environment import Environment
 from usra_bench.registry import Registry
 from usra_bench.specs.jobs import AssetChoice, Run
-from usra_bench.specs.method import Method
-from usra_bench.training.replay import Replay, upload
+from usra_bench.training.model import Model
+from usra_bench.training.replay import Replay, is_original_kept, upload
 
 STREAMS = ("train", "final", "curve")
 
@@ -55,10 +55,9 @@ class Episode:
 
 
 class Collector:
-    def __init__(
-        self, environments: Sequence[Environment], replay: Replay, method: Method, seed: int
-    ) -> None:
-        self.environments, self.replay, self.method, self.seed = environments, replay, method, seed
+    def __init__(self, environments: Sequence[Environment], replay: Replay, model: Model, seed: int) -> None:
+        self.environments, self.replay, self.model, self.seed = environments, replay, model, seed
+        self.method = method = model.method
         self.latest = torch.zeros(len(environments), dtype=torch.int64, device=replay.device)
         """The row of each environment's current observation."""
         self.episodes: list[Episode] = []
@@ -68,6 +67,8 @@ class Collector:
 
     def start(self) -> None:
         self.episodes = [self._begin(environment, 0.0) for environment in self.environments]
+        if preprocessor := self.model.networks.preprocessor:
+            preprocessor.start(self._new_images().movedim(-1, 1) / 255)
         self._flush()
 
     def step(self, actions: np.ndarray, progress: float) -> list[float]:
@@ -101,7 +102,16 @@ class Collector:
         for name in self._readings:
             self._new[name].append(environment.read(name))
 
+    def _new_images(self) -> torch.Tensor:
+        return torch.as_tensor(np.stack(self._new["images"]), device=self.replay.device)
+
     def _flush(self) -> None:
+        if self.model.networks.preprocessor and "images" in self._new:
+            if "originals" in self.replay.tables:
+                numbered = enumerate(self._new["images"], self.replay.counts["images"])
+                self.replay.append("originals", [image for n, image in numbered if is_original_kept(n)])
+            self.replay.append("images", self.model.preprocess(self._new_images()))
+            del self._new["images"]
         for name, rows in self._new.items():
             self.replay.append(name, rows)
         self._new.clear()

@@ -54,7 +54,7 @@ def estimate(job: Job, registry: Registry, device: str) -> Cost:
         for e in job.final * (2 if job.select_by else 1) + job.curves * job.curve_points
     )
 
-    tables = replay_layout(run, work.cached_features)
+    tables = replay_layout(run, work.storage)
     replay = size_in_bytes(tables)
     # Beside the weights are their targets, gradients and Adam's moments. Evaluation has its own buffers.
     networks = 6 * work.weight_bytes + 2 * (work.activation_bytes + work.buffer_bytes)

@@ -34,6 +34,10 @@ def pretraining_only(method: Method) -> set[str]:
     return minimized(method, pretrain).difference(*(minimized(method, phase) for phase in later))
 
 
+def trains_preprocessor(loss: Loss) -> bool:
+    return any(within(part, ["preprocessor"]) for part in loss.trains)
+
+
 def _listed_by(model: Model, losses: Iterable[str]) -> set[str]:
     """Returns the parts in these losses' `trains`."""
     named = model.named_losses()

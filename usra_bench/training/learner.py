@@ -1,6 +1,7 @@
 """The one update loop: sample a batch, then run the updates that the method lists for the phase."""
 
 from collections.abc import Callable, Mapping
+from math import prod
 from typing import Any
 
 import torch
@@ -8,10 +9,17 @@ from torch import Tensor, nn
 
 from usra_bench.contracts.learning import PERCEPTION, Batch, Loss, Networks
 from usra_bench.training.acceleration import Accelerator, Step
-from usra_bench.training.freezing import hold_fixed_networks, is_frozen, minimized, set_modes, trained_by
+from usra_bench.training.freezing import (
+    hold_fixed_networks,
+    is_frozen,
+    minimized,
+    set_modes,
+    trained_by,
+    trains_preprocessor,
+)
 from usra_bench.training.model import Model, part_tensors, qualified, within
 from usra_bench.training.monitor import Monitor
-from usra_bench.training.replay import Replay
+from usra_bench.training.replay import Replay, Storage
 from usra_bench.training.schedules import Schedules
 from usra_bench.training.updates import Averaging, Optimization
 
@@ -28,9 +36,16 @@ def cached_features(model: Model) -> int:
         and not any(within(name, PERCEPTION) for name in moving)
         and not any(getattr(layer, "keeps_training_mode", False) for layer in model.networks.modules())
         and not any(model.named_losses()[loss].reads_pixels for loss in losses)
-        and 4 * size <= 3 * method.image_size**2  # No larger than the image itself.
+        and 4 * size <= prod(model.image_shape)  # No larger than the image itself.
     )
     return size if enough else 0
+
+
+def storage(model: Model) -> Storage:
+    if model.networks.preprocessor is None:
+        return Storage(cached_features(model))
+    originals = any(trains_preprocessor(loss) for loss in model.named_losses().values())
+    return Storage(cached_features(model), model.image_shape, originals)
 
 
 def _objective(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
+from itertools import accumulate, pairwise
 from math import prod
 from typing import Any
 
@@ -9,14 +10,16 @@ import torch
 from torch import Tensor, nn
 
 from usra_bench.contracts import Spec
-from usra_bench.contracts.learning import PERCEPTION, Loss, Networks, averageable
+from usra_bench.contracts.learning import PERCEPTION, Loss, Networks, Preprocessor, averageable
 from usra_bench.envs.environment import reading_size
 from usra_bench.envs.tasks import EPISODE_FRAMES, action_repeat
 from usra_bench.errors import InputError, KeyPath, under, unknown
 from usra_bench.registry import Registry, blaming
 from usra_bench.specs.method import MAIN, Method
 
-STANDARD_PARTS = (*PERCEPTION, "actor", "critic", "temperature")
+STANDARD_PARTS = ("preprocessor", *PERCEPTION, "actor", "critic", "temperature")
+DONATED = ("preprocessor", "stem", "encoder")
+"""The parts that `encoder_from` gives."""
 
 
 def within(name: str, parts: Iterable[str]) -> bool:
@@ -52,7 +55,8 @@ def vector_sizes(method: Method, action_size: int, task: str | None) -> dict[str
     """Returns the length of each reading that is a vector. With no task, the action's stands in."""
     names = sorted(method.recorded & {"proprioception", "state"})
     sizes = {name: reading_size(task, name) if task else action_size for name in names}
-    return sizes | ({"actions": method.stacked_actions * action_size} if "actions" in method.recorded else {})
+    others = {"actions": method.stacked_actions * action_size, "reward": 1}
+    return sizes | {name: size for name, size in others.items() if name in method.recorded}
 
 
 def check_trains(loss: Loss, networks: Networks) -> None:
@@ -100,7 +104,15 @@ class Model(nn.Module):
         discount = self._largest_discount()  # Values bootstrap through the time limit.
         for context in self.contexts.values():
             context["largest_return"] = repeat / (1 - discount) if discount < 1 else EPISODE_FRAMES
-        self.networks = self._networks(MAIN)
+        spec = method.preprocessor
+        preprocessor = self.build("preprocessor", ("preprocessor",), spec) if spec else None
+        self.image_shape = (3, method.image_size, method.image_size)
+        """Of one image, as the networks get it."""
+        if preprocessor:
+            self.image_shape = _output_shape(preprocessor, self.image_shape, ("preprocessor",))
+            for context in self.contexts.values():
+                context["image_size"] = self.image_shape[-1]
+        self.networks = self._networks(MAIN, preprocessor)
         self.others = nn.ModuleDict({name: self._networks(name) for name in method.networks})
         self.by_name: dict[str, Networks] = {MAIN: self.networks, **self.others}  # type: ignore[dict-item]
         for networks in self.by_name.values():
@@ -130,26 +142,34 @@ class Model(nn.Module):
         schedule = self.build("schedule", ("discount",), discount)
         return max(schedule(update, 10**9 + 1) for update in (0, 10**9))
 
-    def _networks(self, name: str) -> Networks:
+    def _networks(self, name: str, preprocessor: Preprocessor | None = None) -> Networks:
         method, architecture = self.method, self.method.architectures[name]
         key = () if name == MAIN else ("networks", name)
-        channels = 3 * method.stacked_images if "images" in architecture.observation else 0
-        shapes, perception = [(channels, method.image_size, method.image_size)], []
+        channels = self.image_shape[0] * method.stacked_images if "images" in architecture.observation else 0
+        shapes, perception = [(channels, *self.image_shape[1:])], []
         for kind in PERCEPTION:
             part = self.build(kind, (*key, kind), getattr(architecture, kind), name, input_shape=shapes[-1])
             perception.append(part)
             shapes.append(_output_shape(part, shapes[-1], (*key, kind)))
         readings = tuple(part for part in architecture.observation if part != "images")
-        feature_size = prod(shapes[-1]) + sum(self.vector_sizes[reading] for reading in readings)
-        self.contexts[name] |= {"feature_size": feature_size, "encoded_shape": shapes[-2]}
+        sizes = {"images": prod(shapes[-1])} | {reading: self.vector_sizes[reading] for reading in readings}
+        critic_readings: dict[str, int] = {
+            n: self.vector_sizes[n] for n in architecture.critic_observation if n not in readings
+        }
+        sizes |= critic_readings
+        ends = pairwise(accumulate(sizes.values(), initial=0))
+        self.contexts[name] |= {
+            "feature_size": sum(sizes.values()),
+            "feature_parts": {part: slice(*each) for part, each in zip(sizes, ends, strict=True)},
+            "encoded_shape": shapes[-2],
+        }
         stem, encoder, neck = perception
         agent = self.build("agent", (*key, "agent"), architecture.agent, name)
-        return Networks(stem, encoder, neck, agent, prod(shapes[-1]), readings)
+        return Networks(stem, encoder, neck, agent, sizes["images"], readings, critic_readings, preprocessor)
 
     def _start_from(self, donor: Mapping[str, Tensor]) -> None:
-        for prefix in (
-            ("networks", "others") if self.method.agent_from else ("networks.stem", "networks.encoder")
-        ):
+        perception = (f"networks.{part}" for part in DONATED if getattr(self.networks, part) is not None)
+        for prefix in ("networks", "others") if self.method.agent_from else perception:
             weights = {
                 name.removeprefix(f"{prefix}."): x for name, x in donor.items() if within(name, [prefix])
             }
@@ -163,6 +183,14 @@ class Model(nn.Module):
     def set_autocast(self, bfloat16: bool) -> None:
         for networks in self.by_name.values():
             networks.autocast = bfloat16
+
+    @torch.no_grad()
+    def preprocess(self, images: Tensor) -> Tensor:
+        """Takes uint8 images [n, H, W, 3] through the preprocessor, to uint8 [n, size, size, channels]."""
+        if self.networks.preprocessor is None:
+            return images
+        levels = self.networks.cast(self.networks.preprocessor, images.movedim(-1, 1) / 255).float() * 255
+        return levels.round_().clamp_(0, 255).byte().movedim(1, -1)
 
     def named_losses(self) -> dict[str, Loss]:
         return dict(zip(sorted(self.method.losses), self.losses, strict=True))  # type: ignore[arg-type]

@@ -14,9 +14,9 @@ from usra_bench.registry import Registry, blaming
 from usra_bench.specs.method import Method
 from usra_bench.training.acceleration import Accelerator
 from usra_bench.training.freezing import is_frozen, pretraining_only, trained_by
-from usra_bench.training.learner import Learner, cached_features
-from usra_bench.training.model import Model, part_tensors, within
-from usra_bench.training.replay import Replay, layout
+from usra_bench.training.learner import Learner, storage
+from usra_bench.training.model import DONATED, Model, part_tensors, within
+from usra_bench.training.replay import Replay, Storage, layout
 from usra_bench.wording import listed
 
 
@@ -30,7 +30,7 @@ class Work(NamedTuple):
     buffer_bytes: int
     """Such as an overlay's bank of pictures."""
     activation_bytes: int
-    cached_features: int
+    storage: Storage
 
 
 _known: dict[tuple[object, ...], Work] = {}
@@ -54,7 +54,7 @@ def _rehearse(method: Method, registry: Registry, action_size: int, device: torc
     with device:
         model = Model(method, registry, action_size)
     model.to(device)
-    replay = Replay(layout(method, action_size, 1, 1, cached_features(model)), device)
+    replay = Replay(layout(method, action_size, 1, 1, storage(model)), device)
     for name, table in replay.tables.items():
         replay.append(name, torch.zeros_like(table))
     learner = Learner(model, replay, Accelerator(model, device, lambda _: None))
@@ -106,8 +106,11 @@ def _rehearse(method: Method, registry: Registry, action_size: int, device: torc
         with blaming("the sampler fails", "sampler"):
             learner.run((), batch)
 
-    images = torch.zeros(1, 3 * method.stacked_images, method.image_size, method.image_size, device=device)
+    colours, size, _ = model.image_shape
+    images = torch.zeros(1, colours * method.stacked_images, size, size, device=device)
     readings = replay.readings(replay.rows("images", 0, 1))
+    # What it reads may depend on values, which a rehearsal lacks.
+    used.read |= {name for name in used.names.values() if within(name, ["preprocessor"])}
     model.eval()
     for name in dict.fromkeys(
         [*(p.acts for n, p in method.phases.items() if method.shares[n]), method.policy]
@@ -119,7 +122,7 @@ def _rehearse(method: Method, registry: Registry, action_size: int, device: torc
             networks.agent.act(features, explore=False)
     _refuse_untrained(model, used.read - used.written, moved)
     weights, buffers = (sum(t.nbytes for t in tensors) for tensors in (model.parameters(), model.buffers()))
-    return Work(flops, kept, counter.get_total_flops(), weights, buffers, max(saved), cached_features(model))
+    return Work(flops, kept, counter.get_total_flops(), weights, buffers, max(saved), storage(model))
 
 
 class Accesses(TorchDispatchMode):
@@ -148,9 +151,7 @@ def _refuse_untrained(model: Model, read: set[str], moved: set[str]) -> None:
     """Every parameter that a run reads must be `moved` by it, come from a donor, or be frozen on purpose."""
     method = model.method
     pretrain, last = method.phases["pretrain"], method.phases[method.last_phase]
-    donated = (
-        part_tensors(model.by_name) if method.agent_from else ("stem", "encoder") if method.donor else ()
-    )
+    donated = part_tensors(model.by_name) if method.agent_from else DONATED if method.donor else ()
     # What a method freezes once it is pretrained would be frozen at random without that pretraining.
     pretrained = {name for loss in pretraining_only(method) for name in trained_by(model, loss, pretrain)}
     untrained = {

@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable
 from math import ceil, prod
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,12 +13,30 @@ from torch import Tensor
 from usra_bench.contracts.learning import Batch, Steps
 from usra_bench.envs.environment import READINGS
 from usra_bench.envs.tasks import EPISODE_FRAMES, action_size
+from usra_bench.errors import InputError
 from usra_bench.specs.jobs import Run
 from usra_bench.specs.method import Method
 from usra_bench.training.images import stack_images
 from usra_bench.training.model import vector_sizes
 
 Layout = dict[str, tuple[tuple[int, ...], torch.dtype]]
+FIRST_ORIGINALS, ORIGINALS_APART, MOST_ORIGINALS = 2048, 31, 16_384
+"""A preprocessor learns from the first images of a run, and then from one in so many, up to a limit."""
+
+
+class Storage(NamedTuple):
+    """What a method's networks need the replay to keep."""
+
+    features: int = 0
+    """How many of a frozen encoder's, for each observation."""
+    image_shape: tuple[int, int, int] | None = None
+    """Of the preprocessor's output, channels first."""
+    originals: bool = False
+    """Whether a loss trains the preprocessor."""
+
+
+def is_original_kept(observation: int) -> bool:
+    return observation < FIRST_ORIGINALS or observation % ORIGINALS_APART == 0
 
 
 def layout(
@@ -25,34 +44,37 @@ def layout(
     action_size: int,
     transitions: int,
     episodes: int,
-    cached: int = 0,
+    storage: Storage = Storage(),  # noqa: B008 (a tuple)
     task: str | None = None,
 ) -> Layout:
-    """Returns the shape and type of each table. `cached` is the number of features kept for each image."""
+    """Returns the shape and type of each table."""
     size, rows = method.image_size + method.render_margin, transitions + episodes
-    side = size if "images" in method.recorded else 0
+    colours, side, _ = storage.image_shape or (3, *[size if "images" in method.recorded else 0] * 2)
     tables: Layout = {
         # A row for each observation.
-        "images": ((rows, side, side, 3), torch.uint8),
+        "images": ((rows, side, side, colours), torch.uint8),
         "stacks": ((rows, method.stacked_images), torch.int64),  # The rows of its images.
-        "features": ((rows, cached), torch.float32),
+        "features": ((rows, storage.features), torch.float32),
         **{name: ((rows, n), torch.float32) for name, n in vector_sizes(method, action_size, task).items()},
         # A row for each transition.
         "links": ((transitions, 2), torch.int64),  # Observation, next observation.
         "outcomes": ((transitions, 3 + action_size), torch.float32),  # Reward, terminated, ended, action.
     }
-    return tables | (
-        {"segmentation": ((rows, size, size), torch.uint8)} if "segmentation" in method.recorded else {}
-    )
+    if "segmentation" in method.recorded:
+        tables["segmentation"] = (rows, size, size), torch.uint8
+    if storage.originals:
+        kept = min(rows, FIRST_ORIGINALS + rows // ORIGINALS_APART, MOST_ORIGINALS)
+        tables["originals"] = (kept, size, size, 3), torch.uint8
+    return tables
 
 
-def replay_layout(run: Run, cached: int) -> Layout:
+def replay_layout(run: Run, storage: Storage) -> Layout:
     method, together = run.method, run.method.environments
     agent_steps = run.frames / run.action_repeat
     transitions = ceil(min(agent_steps, method.replay_capacity or agent_steps) / together) * together
     # Each episode has one observation more than transitions, and the oldest stack reaches further back.
     spare = transitions * run.action_repeat // EPISODE_FRAMES + 2 * together * (1 + method.stacked_images)
-    return layout(method, action_size(run.task), transitions, spare, cached, run.task)
+    return layout(method, action_size(run.task), transitions, spare, storage, run.task)
 
 
 def size_in_bytes(tables: Layout) -> int:
@@ -89,7 +111,8 @@ class Replay:
         self.counts = dict.fromkeys(tables, 0)
         """The rows ever written to each table. The next goes to this number modulo the table's length."""
         self.device, self.environments, self.capacity = device, environments, len(self.tables["links"])
-        self._written = torch.zeros((), dtype=torch.int64, device=device)
+        self._written = {n: torch.zeros((), dtype=torch.int64, device=device) for n in ("links", "originals")}
+        """Two of the `counts`, where a CUDA graph can read them."""
         self.n_step: Tensor | float = 1
         self.longest_return = 1
         """The most that `n_step` will be."""
@@ -102,8 +125,8 @@ class Replay:
             fitting, rows = rows[: len(table) - start], rows[len(table) - start :]
             upload(table[start : start + len(fitting)], fitting)
             self.counts[name] += len(fitting)
-        if name == "links":
-            self._written.fill_(self.counts[name])
+        if name in self._written:
+            self._written[name].fill_(self.counts[name])
 
     def rows(self, name: str, start: int, end: int) -> Tensor:
         """Returns where a table keeps the rows from its `start`-th to before its `end`-th."""
@@ -111,10 +134,17 @@ class Replay:
 
     @property
     def size(self) -> Tensor:
-        return self._written.clamp(max=self.capacity)
+        return self._written["links"].clamp(max=self.capacity)
 
     def draw(self, count: int) -> Tensor:
         return torch.randint(2**62, (count,), device=self.device) % self.size
+
+    def originals(self, count: int) -> Tensor:
+        if "originals" not in self.tables:
+            raise InputError("the original images are kept only for a loss that `trains` the preprocessor")
+        table = self.tables["originals"]
+        rows = torch.randint(2**62, (count, 1), device=self.device)
+        return stack_images(table, rows % self._written["originals"].clamp(max=len(table)))
 
     def stacked(self, observations: Tensor) -> Tensor:
         """Returns the images of these observations."""
@@ -159,7 +189,7 @@ class Replay:
     def _ahead(self, rows: Tensor, steps: int) -> tuple[Tensor, Tensor, Tensor]:
         """Returns the rows [steps, batch] from each of `rows` on, their outcomes, and which are valid."""
         step = torch.arange(steps, device=self.device)[:, None]
-        successors = (self._written - 1 - rows) % self.capacity // self.environments
+        successors = (self._written["links"] - 1 - rows) % self.capacity // self.environments
         ahead = (rows + step.minimum(successors) * self.environments) % self.capacity
         outcomes = self.tables["outcomes"][ahead]
         ends_before = outcomes[..., 2].cumsum(0) - outcomes[..., 2]

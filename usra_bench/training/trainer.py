@@ -18,7 +18,7 @@ from usra_bench.training import devices
 from usra_bench.training.acceleration import Accelerator
 from usra_bench.training.collector import Collector, environment_seed, make_environments
 from usra_bench.training.images import centre_crop
-from usra_bench.training.learner import Learner, cached_features
+from usra_bench.training.learner import Learner, storage
 from usra_bench.training.model import Model
 from usra_bench.training.replay import Replay, replay_layout
 
@@ -50,11 +50,11 @@ class Trainer:
         devices.seed_everything(run.seed)
         self.model = Model(method, registry, action_size(run.task), run.task, donor).to(device)
         self.model.set_autocast(bfloat16)
-        self.replay = Replay(replay_layout(run, cached_features(self.model)), device, method.environments)
+        self.replay = Replay(replay_layout(run, storage(self.model)), device, method.environments)
         environments = make_environments(
             run, registry, method.train_domain, run.assets, method.environments, "images" in method.recorded
         )
-        self.collector = Collector(environments, self.replay, method, environment_seed(run, "train"))
+        self.collector = Collector(environments, self.replay, self.model, environment_seed(run, "train"))
         self.accelerator = Accelerator(self.model, device, notify)
         self.learner = Learner(
             self.model, self.replay, self.accelerator, {s.name: s.updates for s in self.spans}
@@ -134,7 +134,7 @@ class Trainer:
             counts["features"] = counts["images"]
 
     def _perceive(self, networks: Networks, images: torch.Tensor) -> torch.Tensor:
-        return networks.perceive(centre_crop(images, self.method.image_size))
+        return networks.perceive(centre_crop(images, self.model.image_shape[-1]))
 
     @torch.no_grad()
     def _choose(self, networks: Networks, explore: bool) -> None:

@@ -28,4 +28,5 @@ class PolicyImprovement(Loss):
             if not all(name in batch.shared for name in names):
                 raise InputError(f"no earlier loss of the update shares its {names[-1]}", ("features",))
             views = [batch.shared[name] for name in names]
-        return networks.agent.policy_objective(torch.cat(views), torch.cat([views[0]] * len(views)))
+        judged = networks.for_critic(torch.cat([views[0]] * len(views)), batch.readings)
+        return networks.agent.policy_objective(torch.cat(views), judged)

@@ -40,6 +40,7 @@ class Sgqn(Loss):
         grey = images.amin().lerp(images.amax(), torch.rand((), device=images.device))
         features = networks.encode(torch.cat([images, images.where(mask, grey)]), batch.readings)
         errors, q = networks.td_errors(features[: len(images)], batch, networks.td_target(batch))
+        features = networks.for_critic(features, batch.readings)
         whole, masked = networks.agent.critic(features, batch.action.repeat(2, 1)).chunk(2, dim=1)
         gap = (whole - masked).square().sum(0).mean()  # Summed over the heads, as the TD error is.
         return Objective(errors.mean() + self.consistency * gap, {"q": q.mean(), "gap": gap})
@@ -106,7 +107,8 @@ def guided_gradient(networks: Networks, batch: Batch) -> Tensor:
     """Returns the first Q head's gradient by the images, of which each ReLU passes only the positive part."""
     images = batch.observation.detach().requires_grad_().clone()  # Module hooks cannot follow a leaf.
     with _GuidedRelus():
-        q = networks.agent.critic(networks.encode(images, batch.readings), batch.action)
+        features = networks.for_critic(networks.encode(images, batch.readings), batch.readings)
+        q = networks.agent.critic(features, batch.action)
     return torch.autograd.grad(q[0].sum(), images)[0]
 
 
