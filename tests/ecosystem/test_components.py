@@ -21,8 +21,14 @@ OPTIONS = {
 }
 """For those that have required options and are in no method, or that would be slow."""
 
-METHODS = {"projection": {"extends": "sac", "neck": "projection"}}
-"""For those whose first method needs an extra."""
+REDRAWING = {
+    "extends": "compact",
+    "preprocessor": "redraw",
+    "losses": {"redrawing": {"type": "redrawing", "batch_size": 2}},
+    "updates": {"critic": {"minimize": {"redrawing": 1}}},
+}
+METHODS = {"redrawing": REDRAWING}
+"""For those that need another component and are in no method."""
 
 SKIPS = {
     "replace_background": ["stack"],  # Its picture slides from image to image, on purpose.

@@ -25,6 +25,20 @@ def test_hl_gauss_is_the_cross_entropy_to_a_truncated_normal(registry):
     np.testing.assert_allclose(q, (softmax(logits, 2) @ np.arange(-1, 10, 2)).mean(0), rtol=1e-5)
 
 
+def test_inverse_dynamics_tells_the_actions_from_the_images_features_alone(registry):
+    parts = {"feature_parts": {"images": slice(0, 3), "actions": slice(3, 5)}}
+    agent = registry.build("agent", {"type": "categorical_sac", "inverse_dynamics": 4}, **SIZES | parts)
+    features, action, target = torch.randn(6, 5, requires_grad=True), torch.rand(6, 2), torch.rand(6)
+    whole, agent.inverse_dynamics = agent.td_error(features, action, target).loss, 0
+    term = whole - agent.td_error(features, action, target).loss
+    errors = agent.critic.inverse.layers(features[:, :3]) - features[:, 3:]
+    torch.testing.assert_close(term, 4 * errors.square().sum(1) / 2, atol=1e-5, rtol=0)
+    [gradient] = torch.autograd.grad(term.sum(), features)
+    assert gradient[:, :3].abs().min() > 1e-5 > gradient[:, 3:].abs().max()
+    with pytest.raises(InputError, match="both `images` and `actions`"):
+        registry.build("agent", {"type": "categorical_sac", "inverse_dynamics": 4}, **SIZES)
+
+
 @torch.no_grad()
 def test_tqc_truncates_the_pooled_quantiles_and_fits_them_by_quantile_regression(registry):
     agent = registry.build("agent", {"type": "quantile_sac", "quantiles": 4, "dropped": 1}, **SIZES)

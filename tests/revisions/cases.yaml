@@ -7,11 +7,13 @@ augmentation:
   replace_background: [{}, {photographs: PICTURES}]
 encoder:
   deep: [{}, {layers: 3, centred: true, final_relu: true}]
-  small: [{}, {normalized: true, final_relu: false}]
+  small: [{}, {normalized: true, final_relu: false}, {centre: 0, gain: 4}]
   timm: []  # It is an extra. tests/methods/test_pieg.py fixes its output, by torchvision's.
 neck:
   projection: [{}, {squash: false}]
   split_latent: [{}, {squash: true}, {emit: input}]
+agent:
+  categorical_sac: [{}, {inverse_dynamics: 2}]
 loss:
   curl: [{}, {augmentation: mixup}]
   cycle_vae: [{augmentation: mixup}, {augmentation: mixup, variational: false, forward_on: unaugmented}]

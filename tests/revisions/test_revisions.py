@@ -65,6 +65,23 @@ def run_augmentation(registry, kind, spec):
     return {"output": augmentation(images())}
 
 
+def plain_scenes():
+    """A small, noisy body on a plain ground."""
+    pixels = 0.3 + 0.01 * torch.rand(ROWS, 3, SIZE, SIZE)
+    pixels[:, 0, 20:34, 24:32] += 0.3 + 0.3 * torch.rand(ROWS, 14, 8)
+    return pixels
+
+
+def run_preprocessor(registry, kind, spec):
+    module, scenes = registry.build(kind, spec, **SIZES), plain_scenes()
+    module.start(scenes)
+    outputs = {"weights": weights(module), "output": module(scenes)}
+    if hasattr(module, "is_trained"):
+        jostle(module).is_trained.fill_(True)
+        outputs |= {"collected": module(scenes).logit(), "scored": module.eval()(scenes).logit()}
+    return outputs
+
+
 def run_layers(registry, kind, spec):
     x = torch.randn(ROWS, 8, 14, 14) if kind == "neck" else images(2)
     module = registry.build(kind, spec, input_shape=tuple(x.shape[1:]), **SIZES)
@@ -78,7 +95,8 @@ def run_agent(registry, kind, spec):
         torch.randn(ROWS, FEATURES),
         torch.rand(ROWS, ACTIONS),
     )
-    agent = registry.build(kind, spec, feature_size=FEATURES, **SIZES)
+    parts = {"images": slice(0, 10), "actions": slice(10, FEATURES)}
+    agent = registry.build(kind, spec, feature_size=FEATURES, feature_parts=parts, **SIZES)
     first, target = weights(agent), jostle(copy.deepcopy(agent))
     jostle(agent).agent_steps.fill_(30_000)
     objective = agent.policy_objective(features, others).value
@@ -106,12 +124,16 @@ def run_loss(registry, kind, spec):
         FEATURES,
     )
     networks.by_name = {"main": networks}
+    if spec["type"] == "redrawing":
+        networks.preprocessor = registry.build("preprocessor", "redraw", **SIZES)
+        networks.preprocessor.start(plain_scenes())
     loss = registry.build(kind, spec, networks=networks, feature_size=FEATURES, encoded_shape=shape, **SIZES)
     first, target = weights(loss), jostle(copy.deepcopy(networks))
     networks.target, networks.has_target_encoder = target, True
     stored = images()
     memory = SimpleNamespace(observations=lambda rows: stored[rows], draw=lambda n: torch.randint(ROWS, (n,)))
     memory.next_observations = lambda rows: stored[rows].flip(0)
+    memory.originals = lambda count: plain_scenes()
     shared = {name: torch.randn(ROWS, FEATURES) for name in ("features", "augmented_features")}
     shared["salient"] = stored > 0.5
     action, reward, discount = torch.rand(ROWS, ACTIONS), torch.rand(ROWS), torch.rand(ROWS)
@@ -139,6 +161,12 @@ def run_optimizer(registry, kind, spec):
         weight.grad = torch.randn(20)
         optimizer.step()
     return {"weights": weight}
+
+
+def run_sampler(registry, kind, spec):
+    sampler = registry.build(kind, spec)
+    sampler.added(torch.arange(20, 30), 0.5)
+    return dict(zip(("rows", "weights"), sampler.draw(50, torch.tensor(100)), strict=True))
 
 
 def run_schedule(registry, kind, spec):
@@ -170,10 +198,12 @@ def run_scene(registry, kind, spec):
 
 RUNNERS = {
     "augmentation": run_augmentation,
+    "preprocessor": run_preprocessor,
     **dict.fromkeys(("stem", "encoder", "neck"), run_layers),
     "agent": run_agent,
     "loss": run_loss,
     "optimizer": run_optimizer,
+    "sampler": run_sampler,
     "schedule": run_schedule,
     **dict.fromkeys(("domain", "renderer"), run_scene),
 }

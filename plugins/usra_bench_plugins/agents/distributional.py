@@ -1,11 +1,12 @@
 """SAC with an ensemble of LayerNorm critics that each predict a distribution of the return."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import log
+from types import MappingProxyType
 from typing import Annotated, Any
 
 import torch
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import huber_loss
 
@@ -89,22 +90,44 @@ class Bins(nn.Module):
         return logits.softmax(-1) @ (self.edges[1:] + self.edges[:-1]) / 2
 
 
+class InverseModel(nn.Module):
+    """Tells an observation's actions from its images' features, and returns each row's mean squared error."""
+
+    def __init__(self, parts: Mapping[str, slice], hidden: int = 128) -> None:
+        super().__init__()
+        self.images, self.actions = (parts.get(name, slice(0, 0)) for name in ("images", "actions"))
+        inputs, outputs = (part.stop - part.start for part in (self.images, self.actions))
+        if not (inputs and outputs):
+            raise InputError(
+                "it needs both `images` and `actions` in the `observation`", ("inverse_dynamics",)
+            )
+        self.layers = nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (self.layers(features[:, self.images]) - features[:, self.actions].detach()).square().mean(1)
+
+
 class CategoricalSac(EnsembleSac):
     """SAC with HL-Gauss values (Farebrother et al., 2024), and the mean of `heads` LayerNorm critics.
 
     Each head classifies the return into `bins`, against a Gaussian around the target that is `smoothing` bins
     wide. The bins go from `lowest` to `highest` times the largest discounted return.
     The target entropy is `entropy_share` of SAC's usual one.
+
+    `inverse_dynamics` weighs a further term of the critic's loss: from the images' features alone, tell the
+    observation's `actions`, which moved the body between those images.
     """
 
     def __init__(
         self,
         largest_return: float,
+        feature_parts: Mapping[str, slice] = MappingProxyType({}),
         *,
         lowest: float = -0.15,
         highest: float = 1.15,
         bins: Size = 101,
         smoothing: PositiveFloat = 0.75,
+        inverse_dynamics: NonNegativeFloat = 0.0,
         **others: Any,
     ) -> None:
         if lowest >= highest:
@@ -112,6 +135,9 @@ class CategoricalSac(EnsembleSac):
         lowest, highest = lowest * largest_return, highest * largest_return
         super().__init__(outputs=bins, mean=Bins(lowest, highest, bins), **others)
         self.lowest, self.highest, self.deviation = lowest, highest, smoothing * (highest - lowest) / bins
+        self.inverse_dynamics = inverse_dynamics
+        if inverse_dynamics:
+            self.critic.inverse = InverseModel(feature_parts)
 
     def td_error(self, features: Tensor, action: Tensor, target: Tensor) -> TdError:
         bins = self.critic.get_submodule("mean")
@@ -119,7 +145,10 @@ class CategoricalSac(EnsembleSac):
         below = torch.special.ndtr(distances / self.deviation)
         wanted = below.diff() / (below[:, -1:] - below[:, :1])  # [B, bins]
         logits = self.critic.outputs(features, action)
-        return TdError(-(wanted * logits.log_softmax(2)).sum((0, 2)), bins(logits).mean(0))
+        loss = -(wanted * logits.log_softmax(2)).sum((0, 2))
+        if self.inverse_dynamics:
+            loss = loss + self.inverse_dynamics * self.critic.get_submodule("inverse")(features)
+        return TdError(loss, bins(logits).mean(0))
 
 
 class QuantileSac(EnsembleSac):

@@ -1,7 +1,7 @@
 from typing import Annotated, cast
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from usra_bench.contracts.learning import Encoder
@@ -52,6 +52,7 @@ class Small(Encoder):
     """A few strided convolutions with ReLU, on centred pixels: many times cheaper than `deep`.
 
     `normalized` standardises each channel of the first map, which gets a very short run learning sooner.
+    The first layer reads `(pixel - centre) * gain`.
     """
 
     replaceable = True
@@ -66,9 +67,11 @@ class Small(Encoder):
         strides: Sizes = (2, 2, 1),
         normalized: bool = False,
         final_relu: bool = True,
+        centre: float = 0.5,
+        gain: PositiveFloat = 1.0,
     ) -> None:
         super().__init__()
-        self.normalized, self.final_relu = normalized, final_relu
+        self.normalized, self.final_relu, self.centre, self.gain = normalized, final_relu, centre, gain
         if not len(channels) == len(kernels) == len(strides):
             raise InputError("channels, kernels and strides need one value for each layer", ("channels",))
         strides = (first_stride(strides[0], input_shape, image_size), *strides[1:])
@@ -81,8 +84,9 @@ class Small(Encoder):
     def forward(self, images: Tensor) -> Tensor:
         first, *rest = cast(list[nn.Conv2d], self.layers)
         # With no padding, centring the pixels is a change of bias, which saves a pass over them.
-        bias = cast(Tensor, first.bias) - 0.5 * first.weight.sum((1, 2, 3))
-        x = torch.conv2d(images, first.weight, bias, first.stride)
+        weight = self.gain * first.weight
+        bias = cast(Tensor, first.bias) - self.centre * weight.sum((1, 2, 3))
+        x = torch.conv2d(images, weight, bias, first.stride)
         if self.normalized:
             x = standardize(x)
         for layer in rest:

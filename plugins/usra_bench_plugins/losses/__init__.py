@@ -3,6 +3,7 @@ from usra_bench_plugins.losses.cycle import CycleVae
 from usra_bench_plugins.losses.imitation import Imitation
 from usra_bench_plugins.losses.inverse_dynamics import InverseDynamics
 from usra_bench_plugins.losses.policy import PolicyImprovement
+from usra_bench_plugins.losses.redrawing import Redrawing
 from usra_bench_plugins.losses.saliency import Attribution, Sgqn
 from usra_bench_plugins.losses.value import Drq, Svea, TemporalDifference, TiedSvea
 from usra_bench_plugins.losses.views import Curl, Soda
@@ -20,4 +21,5 @@ COMPONENTS: Components = {
     "sgqn": Sgqn,
     "attribution": Attribution,
     "imitation": Imitation,
+    "redrawing": Redrawing,
 }
