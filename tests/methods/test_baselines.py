@@ -191,3 +191,4 @@ def test_the_manual_covers_every_method_and_its_examples_can_be_planned(registry
     assert "generated" not in str(plan(str(tmp_path / "places.yaml"), "tasks=walker-walk").manifest.methods)
     authors = plan(str(tmp_path / "authors.yaml")).manifest.methods[-1]
     assert authors.settings["updates"]["joint"]["minimize"] == {"cycle": 1}
+    assert plan(str(tmp_path / "redrawn.yaml"), "train.frames=100k").jobs

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import binary_dilation
 
 import usra_bench
 from usra_bench.errors import InputError
@@ -26,10 +27,20 @@ def test_what_it_finds_by_colour_is_body(task):
     redraw.start(images)
     found = redraw.finder(images) > 0.5
     assert (found & bodies).sum() > 0.85 * found.sum()
-    # Cartpole's rail and the finger's mount count as bodies too, and have the background's colours.
-    assert (found & bodies).sum() > (
-        0.4 if task in ("cartpole-swingup", "finger-spin") else 0.7
-    ) * bodies.sum()
+    # Cartpole's rail counts as a body too, and has the background's colours. The cup is mostly edges.
+    least = {"cartpole-swingup": 0.3, "ball_in_cup-catch": 0.5}.get(task, 0.75)
+    assert (found & bodies).sum() > least * bodies.sum()
+
+
+def test_a_fallen_walkers_reflection_is_no_part_of_it():
+    parts = {"observation": ["images", "segmentation"], "stacked_images": 1}
+    redraw, env = Redraw(48), usra_bench.make_env("walker-walk", action_repeat=100, **parts)
+    redraw.start(scenes()[0])
+    env.reset(seed=0)
+    fallen = env.step(np.zeros(6))[0]
+    found = redraw.finder(torch.tensor(fallen["images"])[None] / 255)[0, 0].numpy()
+    near = binary_dilation(fallen["segmentation"].reshape(84, 84) > 0, np.ones((3, 3)))
+    assert found[~near].sum() < 0.01 * found.sum()
 
 
 @pytest.mark.parametrize("domain", ["video_easy", "video_hard", "color_easy", "color_hard"])

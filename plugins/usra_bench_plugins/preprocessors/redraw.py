@@ -52,7 +52,7 @@ class Redraw(Preprocessor):
         self,
         image_size: int,
         *,
-        threshold: PositiveFloat = 5.0,
+        threshold: PositiveFloat = 7.0,
         channels: Annotated[int, Field(ge=1, le=256)] = 16,
         practice: Fraction = 1.0,
     ) -> None:
