@@ -56,6 +56,11 @@ def body_mask(rgb: Tensor, threshold: Tensor | float) -> Tensor:
     step = max(1, rgb.shape[-1] // 12)
     mean, precision = common_colours(rgb[:32, -1, :, ::step, ::step].movedim(1, 0).flatten(1))
     distances = squared_distances(rgb.flatten(3), mean, precision).view_as(rgb[:, :, :1])
+    return soft_threshold(distances, threshold)
+
+
+def soft_threshold(distances: Tensor, threshold: Tensor | float) -> Tensor:
+    """Takes squared distances to a mask that is one half at `threshold` standard deviations."""
     return (distances * (2 / threshold**2)).sub_(1.5).clamp_(0, 1)
 
 

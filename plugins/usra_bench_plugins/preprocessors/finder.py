@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from usra_bench.errors import InputError
-from usra_bench_plugins.augmentations.background import common_colours, squared_distances
+from usra_bench_plugins.augmentations.background import common_colours, soft_threshold, squared_distances
 
 WIDEST_SPREADS = (0.04, 0.08)
 """A plain scene has one hue, lighter and darker. These limit its two deviations from that."""
@@ -55,6 +55,4 @@ class BodyFinder(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         """Returns the mask [B, 1, H, W], which rises from 0 to 1 around the threshold."""
         distances = squared_distances(images.contiguous().flatten(2), self.mean, self.precision)
-        return (
-            (distances * (2 / self.threshold**2)).sub_(1.5).clamp_(0, 1).unflatten(1, (1, *images.shape[2:]))
-        )
+        return soft_threshold(distances, self.threshold).unflatten(1, (1, *images.shape[2:]))
