@@ -50,4 +50,4 @@ def test_every_method_on_the_learners_page_trains(root, blocks, tmp_path, warm_w
     (tmp_path / "suite.yaml").write_text(json.dumps(suite))
     table = run_suite(tmp_path / "suite.yaml", tmp_path / "runs")
     assert len(methods) == table["mean"].nunique() == 6
-    assert table["privileged"].astype(bool).tolist() == [False] * 4 + [True]
+    assert table["privileged"].astype(bool).tolist() == [False] * 5 + [True]
