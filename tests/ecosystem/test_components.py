@@ -21,15 +21,6 @@ OPTIONS = {
 }
 """For those that have required options and are in no method, or that would be slow."""
 
-REDRAWING = {
-    "extends": "compact",
-    "preprocessor": "redraw",
-    "losses": {"redrawing": {"type": "redrawing", "batch_size": 2}},
-    "updates": {"critic": {"minimize": {"redrawing": 1}}},
-}
-METHODS = {"redrawing": REDRAWING}
-"""For those that need another component and are in no method."""
-
 SKIPS = {
     "replace_background": ["stack"],  # Its picture slides from image to image, on purpose.
     "sgqn": ["compiling"],  # Guided backpropagation stays eager, between two compiled pieces.
@@ -50,7 +41,7 @@ def pictures(tmp_path_factory):
 def test_the_component_keeps_its_contract(entry, pictures):
     options = {"folder": pictures} if entry.name == "video_folder" else OPTIONS.get(entry.name)
     try:
-        assert check(entry.value, options, method=METHODS.get(entry.name), skip=SKIPS.get(entry.name, ()))
+        assert check(entry.value, options, skip=SKIPS.get(entry.name, ()))
     except InputError as error:
         if "OpenGL cannot start" not in str(error) and "needs an extra" not in str(error):
             raise

@@ -10,9 +10,10 @@ from usra_bench.specs.jobs import AssetChoice, Job, Run
 from usra_bench.store import RunFolder
 from usra_bench.training.acceleration import Accelerator
 from usra_bench.training.host_effects import host_effects
-from usra_bench.training.learner import Learner, storage
+from usra_bench.training.learner import Learner
 from usra_bench.training.model import Model
 from usra_bench.training.replay import Replay, layout
+from usra_bench.training.storage import storage
 
 ACTIONS, STORED = 3, 12
 TINY = {
@@ -35,7 +36,7 @@ def make_learner(registry):
     def make(name, **changes):
         method, cpu = load_method(registry, {"extends": name, **TINY, **changes}), torch.device("cpu")
         model = Model(method, registry, ACTIONS)
-        replay = Replay(layout(method, ACTIONS, STORED, 1, storage(model)._replace(features=0)), cpu)
+        replay = Replay(layout(method, ACTIONS, STORED, 1, storage(model)._replace(features=(0,))), cpu)
         steps = np.arange(STORED + 1)
         replay.append("images", torch.randint(256, replay.tables["images"].shape))
         if "state" in replay.tables:

@@ -17,7 +17,7 @@ from usra_bench.training.host_effects import host_effects
 from usra_bench.training.model import Model
 
 CPU = torch.device("cpu")
-BASELINES = ["rad", "curl", "pad", "soda", "svea_overlay", "drqv2", "sada", "simgrl", "madi", "usra_plus"]
+BASELINES = ["rad", "curl", "pad", "soda", "svea_overlay", "drqv2", "sada", "simgrl", "madi", "svea_tied"]
 
 
 def moved(model, action):
@@ -111,7 +111,7 @@ def test_an_update_can_be_replayed_as_a_graph(make_learner, name):
         ("soda", "consistency", {}),
         ("pad", "inverse_dynamics", {}),
         ("drqv2", "value", {"encoder": {"type": "vit", "layers": 2}}),
-        *[(name, "value", {}) for name in ("sada", "simgrl", "madi", "usra_plus")],
+        *[(name, "value", {}) for name in ("sada", "simgrl", "madi", "svea_tied")],
     ],
 )
 def test_a_loss_is_traced_as_one_graph(make_learner, name, loss, changes):
@@ -191,4 +191,4 @@ def test_the_manual_covers_every_method_and_its_examples_can_be_planned(registry
     assert "generated" not in str(plan(str(tmp_path / "places.yaml"), "tasks=walker-walk").manifest.methods)
     authors = plan(str(tmp_path / "authors.yaml")).manifest.methods[-1]
     assert authors.settings["updates"]["joint"]["minimize"] == {"cycle": 1}
-    assert plan(str(tmp_path / "redrawn.yaml"), "train.frames=100k").jobs
+    assert plan(str(tmp_path / "spectral.yaml"), "train.frames=100k").jobs

@@ -66,7 +66,7 @@ def test_they_keep_the_contract(registry, agent):
 
 
 @pytest.mark.parametrize("agent", ["categorical_sac", "quantile_sac"])
-@pytest.mark.parametrize("name", ["drq_paper", "svea", "usra_plus", "curl"])
+@pytest.mark.parametrize("name", ["drq_paper", "svea", "svea_tied", "curl"])
 def test_any_value_loss_trains_them_through_a_shared_projection(make_learner, name, agent):
     learner = make_learner(name, neck="projection", agent={"type": agent, "projection": 0, "hidden": 8})
     before = {key: parameter.clone() for key, parameter in learner.model.parts().items()}

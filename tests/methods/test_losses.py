@@ -278,7 +278,7 @@ def test_the_transformer_agrees_with_torchs_own_layers(registry):
 
 
 def test_tied_svea(make_learner, monkeypatch):
-    learner = make_learner("usra_plus", losses={"value": {"tie": 3}})
+    learner = make_learner("svea_tied", losses={"value": {"tie": 3}})
     batch, target = learner.sample(), torch.randn(6)
     monkeypatch.setattr(learner.networks["value"], "td_target", lambda _: target)
     seen = inputs_of(learner.losses["value"].augmentation)
@@ -292,7 +292,7 @@ def test_tied_svea(make_learner, monkeypatch):
 
 
 def test_the_tie_pulls_the_augmented_copy_alone(make_learner):
-    learner = make_learner("usra_plus")
+    learner = make_learner("svea_tied")
     networks, projected = learner.networks["value"], []
     networks.agent.critic.projection.register_forward_hook(lambda _, x, output: projected.append(output))
     gap = learner.losses["value"](networks, learner.sample()).metrics["gap"]

@@ -32,7 +32,7 @@ COMBINATORS = {
 HOLDERS = [
     ("drq_paper", "value"),
     ("svea", "value"),
-    ("usra_plus", "value"),
+    ("svea_tied", "value"),
     ("lusr", "cycle"),
     ("soda", "consistency"),
     ("curl", "contrastive"),

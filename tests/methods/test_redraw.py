@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 import torch
-from scipy.ndimage import binary_dilation
+from scipy.ndimage import binary_dilation, shift
 
 import usra_bench
 from usra_bench.errors import InputError
+from usra_bench_plugins.preprocessors.following import follow
 from usra_bench_plugins.preprocessors.redraw import Redraw
 
 TASKS = ["walker-walk", "cartpole-swingup", "ball_in_cup-catch", "finger-spin", "cheetah-run"]
@@ -58,11 +59,32 @@ def test_it_refuses_an_empty_scene_and_a_stripe_across_one(rows, reason):
 
 
 def test_untrained_it_cuts_the_body_out_and_halves_it():
-    redraw, images, expected = Redraw(48), torch.full((8, 3, 48, 48), 0.2), torch.zeros(8, 1, 24, 24)
+    redraw, images, expected = (
+        Redraw(48, slack=None),
+        torch.full((8, 3, 48, 48), 0.2),
+        torch.zeros(8, 1, 24, 24),
+    )
     images[:, :, 10:14, 20:23] = torch.tensor([0.8, 0.5, 0.3])[:, None, None]
     expected[..., 5:7, 10], expected[..., 5:7, 11] = 0.8, 0.4
     redraw.start(images)
     torch.testing.assert_close(redraw(images), expected)
+
+
+@pytest.mark.parametrize(
+    ("top", "left", "moved"), [(10, 10, (0, 0)), (9, 11, (0, 0)), (2, 17, (5.5, -4.5)), (10, 0, (0, 7.5))]
+)
+def test_a_body_is_moved_back_to_within_the_slack(top, left, moved):
+    drawing = torch.zeros(24, 24)
+    drawing[top : top + 4, left : left + 4] = 1e4  # So bright that its centre is exact.
+    expected = shift(drawing, moved, order=1, mode="grid-constant", cval=0.15)
+    followed = follow(drawing[None, None], slack=2.5)[0, 0].numpy()
+    np.testing.assert_allclose(followed, expected, atol=1)
+    np.testing.assert_allclose(followed[-1, 0], expected[-1, 0], atol=1e-3)
+    np.testing.assert_allclose(followed[0, -1], expected[0, -1], atol=1e-3)
+
+
+def test_an_empty_drawing_stays_empty():
+    assert follow(torch.zeros(1, 1, 24, 24), slack=0).abs().max() < 1e-5
 
 
 def test_it_learns_to_draw_the_body_before_clips_that_it_never_saw(make_learner):
@@ -70,7 +92,7 @@ def test_it_learns_to_draw_the_body_before_clips_that_it_never_saw(make_learner)
     learner = make_learner(
         "drq",
         image_size=48,
-        preprocessor={"type": "redraw", "channels": 8},
+        preprocessor={"type": "redraw", "channels": 8, "slack": None},
         losses=losses,
         updates={"redraw": updates | {"learning_rate": {"type": "cosine", "start": 1e-2, "updates": 400}}},
         phases={"learn": {"run": ["redraw"]}, "pretrain": {"updates": 1}},
@@ -87,7 +109,7 @@ def test_it_learns_to_draw_the_body_before_clips_that_it_never_saw(make_learner)
 
 @pytest.mark.parametrize("practice", [0, 0.5, 1])
 def test_only_while_collecting_is_that_share_of_the_images_disguised(practice):
-    redraw, images = Redraw(48, channels=2, practice=practice), scenes(size=48)[0]
+    redraw, images = Redraw(48, channels=2, practice=practice, slack=None), scenes(size=48)[0]
     redraw.start(images)
     redraw.is_trained.fill_(True)
     redraw.drawer, images = torch.nn.Identity(), images.repeat(25, 1, 1, 1)

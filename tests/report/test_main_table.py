@@ -170,7 +170,7 @@ def test_every_view_fits_the_terminal_and_keeps_its_numbers_whole(made_up, width
 
 def test_a_log_that_is_not_in_utf8_still_gets_the_table(made_up):
     suite, file = made_up(returns=steps), io.TextIOWrapper(io.BytesIO(), "ascii")
-    print_report(suite.store, suite.manifest, Console(file=file, width=80))
+    print_report(Results(suite.store, suite.manifest), Console(file=file, width=80))
     assert "USRA 3 910 +-25*" in words(file.buffer.getvalue().decode())
 
 

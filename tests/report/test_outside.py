@@ -112,6 +112,7 @@ def test_published_figures_stand_apart_and_change_none_of_ours(made_up):
     assert "this suite USRA 3 500 ± 0 from elsewhere USRA [1] 949 SVEA [1] 892" in text
     assert "[1] USRA paper, Table I (best policy of one run)." in text
     assert "‡" not in text
+    assert "This suite has the raycast renderer and an action repeat of 4." in text
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,15 @@ augmentation:
   choice: [{of: [random_shift, mixup]}, {of: [random_shift, mixup], weights: [1, 3]}]
   overlay: [{}, {slide: 0.2}, {photographs: PICTURES}]
   replace_background: [{}, {photographs: PICTURES}]
+preprocessor:
+  redraw: [{}, {slack: null}]
 encoder:
   deep: [{}, {layers: 3, centred: true, final_relu: true}]
-  small: [{}, {normalized: true, final_relu: false}, {centre: 0, gain: 4}]
+  small: [{}, {normalized: true, final_relu: false}, {centre: 0, gain: 4}, {changes: 2}]
   timm: []  # It is an extra. tests/methods/test_pieg.py fixes its output, by torchvision's.
 neck:
   projection: [{}, {squash: false}]
+  standardized: [{}, {noise: 0.3, earlier_channels: 0.5}]
   split_latent: [{}, {squash: true}, {emit: input}]
 agent:
   categorical_sac: [{}, {inverse_dynamics: 2}]

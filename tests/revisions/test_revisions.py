@@ -133,6 +133,7 @@ def run_loss(registry, kind, spec):
     stored = images()
     memory = SimpleNamespace(observations=lambda rows: stored[rows], draw=lambda n: torch.randint(ROWS, (n,)))
     memory.next_observations = lambda rows: stored[rows].flip(0)
+    memory.references = lambda rows: stored[rows].flip(3)
     memory.originals = lambda count: plain_scenes()
     shared = {name: torch.randn(ROWS, FEATURES) for name in ("features", "augmented_features")}
     shared["salient"] = stored > 0.5

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import sys
 
@@ -196,6 +197,16 @@ def test_plan_lists_each_run_with_its_own_action_repeat_and_writes_nothing(files
     assert all(row["id"] in text for row in rows)
     assert "3 runs: 3 new" in text
     assert not (tmp_path / "out").exists()
+
+
+def test_a_run_ends_with_an_animation_and_a_command_that_works(run, files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ran = command("run", files / "tiny.yaml", "--out", "my results", "--set", "evaluate.media=true")
+    watch, path, _, suggested = ran.stderr.splitlines()[-4:]
+    assert watch == "Watch svea in train:"
+    assert (tmp_path / path.strip()).read_bytes().startswith(b"GIF")
+    assert command(*shlex.split(suggested)[1:]).exit_code == 0
+    assert list((tmp_path / "tiny-report").glob("*.html"))
 
 
 @pytest.mark.parametrize(

@@ -80,8 +80,7 @@ def test_a_bundled_suite_resolves_and_is_in_the_manual(registry, name, monkeypat
 
 
 def test_the_cpu_suites_share_the_runs_that_they_have_in_common(plan):
-    table, ablation, plus = (
-        plan(name, "assets=synthetic", "seeds=0").jobs.keys()
-        for name in ("table1-cpu", "ablation-cpu", "plus-cpu")
+    table, ablation = (
+        plan(name, "assets=synthetic", "seeds=0").jobs for name in ("table1-cpu", "ablation-cpu")
     )
-    assert len(table & ablation & plus) == 1
+    assert len(table.keys() & ablation.keys()) == 1

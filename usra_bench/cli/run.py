@@ -59,8 +59,13 @@ def command(executor: str, **options: Any) -> None:
 
     if options["evaluate"] and not (result.unfinished and executor == "slurm"):
         from usra_bench.report.formats.terminal import print_report
+        from usra_bench.report.results import Results
+        from usra_bench.report.suggestions import suggestions
 
-        print_report(result.store, result.manifest, Console())
+        results = Results(result.store, result.manifest)
+        print_report(results, Console())
+        if not (result.failed or result.unfinished):
+            click.echo("\n".join(["", *suggestions(results, options["out"])]), err=True)
     if result.failed:
         click.echo(f"\n{counted(len(result.failed), 'run')} failed. Run again to retry. Details:", err=True)
     for run, message in list(result.failed.items())[:MOST_FAILURES_LISTED]:

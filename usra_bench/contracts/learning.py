@@ -19,7 +19,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, Literal, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -29,6 +29,8 @@ from usra_bench.errors import InputError
 
 PERCEPTION = ("stem", "encoder", "neck")
 """The parts between an observation and its features."""
+Precomputed = Literal["encoder", "neck"]
+"""The last of those that stays fixed, so that the replay can store its output."""
 Readings = Mapping[str, Tensor]
 
 
@@ -64,6 +66,10 @@ class Preprocessor(Component, nn.Module, ABC):
     @abstractmethod
     def forward(self, images: Tensor) -> Tensor:
         """Takes images [batch, 3, height, width] to squares [batch, channels, size, size] in [0, 1]."""
+
+    def reference(self, images: Tensor) -> Tensor:
+        """Returns what it ought to give for these training images. If defined, the replay stores that too."""
+        raise NotImplementedError
 
 
 class Stem(Component, nn.Module, ABC):
@@ -173,6 +179,9 @@ class Memory(Protocol):
     def sequence(self, rows: Tensor, steps: int) -> Steps:
         """These transitions and those that followed them."""
 
+    def references(self, rows: Tensor) -> Tensor:
+        """The observations of these transitions, as the preprocessor's `reference` gave them."""
+
     def originals(self, count: int) -> Tensor:
         """Random single images of the run so far, as they were ahead of the preprocessor that is trained."""
 
@@ -263,17 +272,17 @@ class Networks(nn.Module):
         self.autocast = False  # Whether the stem and the encoder compute in bfloat16.
         self.has_target_encoder = False  # Whether any of the stem, the encoder and the neck is averaged.
         self.shares_stem = False  # Whether the target nevertheless looks through the online stem.
-        self.precomputed = False  # A frozen encoder's batches hold features in place of images.
+        self.precomputed: Precomputed | None = None  # Batches then hold its output in place of images.
 
     def trunk(self, images: Tensor) -> Tensor:
         """Returns the encoder's output, ahead of the neck."""
-        return self.cast(self.encoder, self.cast(self.stem, images)).float()
+        return images if self.precomputed else self.cast(self.encoder, self.cast(self.stem, images)).float()
 
     def perceive(self, images: Tensor) -> Tensor:
         """Returns the features [batch, image_features] of the images alone."""
         if not self.image_features:
             return images.new_zeros(len(images), 0)
-        return images if self.precomputed else flatten(self.neck(self.trunk(images)))
+        return images if self.precomputed == "neck" else flatten(self.neck(self.trunk(images)))
 
     def encode(self, observation: Tensor, readings: Readings | None = None) -> Tensor:
         """Returns the features [batch, feature_size] that the agent reads.

@@ -90,6 +90,9 @@ class _OneTransition:
     def next_observations(self, rows: Tensor) -> Tensor:
         return self.next_observation[rows]
 
+    def references(self, rows: Tensor) -> Tensor:
+        raise InputError("a test domain's images have no reference")
+
     def originals(self, count: int) -> Tensor:
         raise InputError("test-time adaptation cannot train the preprocessor")
 

@@ -19,8 +19,8 @@ from usra_bench.specs.jobs import Job
 from usra_bench.specs.timeline import timeline
 from usra_bench.training import devices
 from usra_bench.training.acceleration import WARM_UP_CALLS
-from usra_bench.training.learner import storage
 from usra_bench.training.replay import replay_layout, size_in_bytes
+from usra_bench.training.storage import storage
 from usra_bench.training.trainer import Trainer
 
 RANDOM_AGENT_STEPS = 1000

@@ -16,9 +16,9 @@ from usra_bench.resolve.methods import load_method
 from usra_bench.specs.method import MAIN, Method, components
 from usra_bench.testing.trial import Trial
 from usra_bench.training.freezing import minimized
-from usra_bench.training.learner import storage
 from usra_bench.training.model import Model, qualified, within
 from usra_bench.training.replay import Replay, Storage, layout
+from usra_bench.training.storage import storage
 
 DEFAULT_METHOD = "sac"
 ROWS, ACTION_SIZE, CPU = 4, 5, torch.device("cpu")
@@ -88,7 +88,7 @@ class HostedTrial(Trial):
 
     def replay(self, device: torch.device = CPU) -> Replay:
         """Returns a full replay of one made-up episode, which is the same at every call."""
-        stored = storage(self.model)._replace(features=0) if self.method.preprocessor else Storage()
+        stored = storage(self.model)._replace(features=(0,)) if self.method.preprocessor else Storage()
         replay = Replay(layout(self.method, ACTION_SIZE, 2 * ROWS, 1, stored), device)
         random, steps = torch.Generator().manual_seed(0), torch.arange(2 * ROWS)
         for name, table in replay.tables.items():

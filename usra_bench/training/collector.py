@@ -110,7 +110,10 @@ class Collector:
             if "originals" in self.replay.tables:
                 numbered = enumerate(self._new["images"], self.replay.counts["images"])
                 self.replay.append("originals", [image for n, image in numbered if is_original_kept(n)])
-            self.replay.append("images", self.model.preprocess(self._new_images()))
+            images = self._new_images()
+            if "references" in self.replay.tables:
+                self.replay.append("references", self.model.preprocess(images, reference=True))
+            self.replay.append("images", self.model.preprocess(images))
             del self._new["images"]
         for name, rows in self._new.items():
             self.replay.append(name, rows)

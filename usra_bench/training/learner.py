@@ -1,7 +1,6 @@
 """The one update loop: sample a batch, then run the updates that the method lists for the phase."""
 
 from collections.abc import Callable, Mapping
-from math import prod
 from typing import Any
 
 import torch
@@ -9,43 +8,13 @@ from torch import Tensor, nn
 
 from usra_bench.contracts.learning import PERCEPTION, Batch, Loss, Networks
 from usra_bench.training.acceleration import Accelerator, Step
-from usra_bench.training.freezing import (
-    hold_fixed_networks,
-    is_frozen,
-    minimized,
-    set_modes,
-    trained_by,
-    trains_preprocessor,
-)
+from usra_bench.training.freezing import hold_fixed_networks, is_frozen, set_modes, trained_by
 from usra_bench.training.model import Model, part_tensors, qualified, within
 from usra_bench.training.monitor import Monitor
-from usra_bench.training.replay import Replay, Storage
+from usra_bench.training.replay import Replay
 from usra_bench.training.schedules import Schedules
+from usra_bench.training.storage import precomputed
 from usra_bench.training.updates import Averaging, Optimization
-
-
-def cached_features(model: Model) -> int:
-    """Returns how many features to store for each observation, if the last phase can encode it just once."""
-    method, size = model.method, model.networks.image_features
-    phase = method.phases[method.last_phase]
-    losses = minimized(method, phase)
-    moving = [name for loss in losses for name in trained_by(model, loss, phase)]
-    moving += [part for update in method.updates.values() for part in update.average]
-    enough = (
-        not (method.augmentation or method.networks or any(method.updates[name].rule for name in phase.run))
-        and not any(within(name, PERCEPTION) for name in moving)
-        and not any(getattr(layer, "keeps_training_mode", False) for layer in model.networks.modules())
-        and not any(model.named_losses()[loss].reads_pixels for loss in losses)
-        and 4 * size <= prod(model.image_shape)  # No larger than the image itself.
-    )
-    return size if enough else 0
-
-
-def storage(model: Model) -> Storage:
-    if model.networks.preprocessor is None:
-        return Storage(cached_features(model))
-    originals = any(trains_preprocessor(loss) for loss in model.named_losses().values())
-    return Storage(cached_features(model), model.image_shape, originals)
 
 
 def _objective(
@@ -98,7 +67,7 @@ class Learner:
         """Starts a phase: sets its schedules, and what each loss may train."""
         method, replay = self.method, self.replay
         self.phase = method.phases[name]
-        self.precomputed = name == method.last_phase and cached_features(self.model) > 0
+        self.precomputed = precomputed(self.model, name)
         self.schedules = Schedules(self.model, self.device, self.lengths, name)
         replay.discount = self.schedules.value(method.discount, ("discount",), method.phases)
         replay.n_step = self.schedules.value(method.n_step, ("n_step",), method.phases)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
 from itertools import accumulate, pairwise
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -185,12 +185,12 @@ class Model(nn.Module):
             networks.autocast = bfloat16
 
     @torch.no_grad()
-    def preprocess(self, images: Tensor) -> Tensor:
+    def preprocess(self, images: Tensor, reference: bool = False) -> Tensor:
         """Takes uint8 images [n, H, W, 3] through the preprocessor, to uint8 [n, size, size, channels]."""
-        if self.networks.preprocessor is None:
-            return images
-        levels = self.networks.cast(self.networks.preprocessor, images.movedim(-1, 1) / 255).float() * 255
-        return levels.round_().clamp_(0, 255).byte().movedim(1, -1)
+        preprocessor = cast(Preprocessor, self.networks.preprocessor)
+        images = images.movedim(-1, 1) / 255
+        output = preprocessor.reference(images) if reference else self.networks.cast(preprocessor, images)
+        return (output.float() * 255).round_().clamp_(0, 255).byte().movedim(1, -1)
 
     def named_losses(self) -> dict[str, Loss]:
         return dict(zip(sorted(self.method.losses), self.losses, strict=True))  # type: ignore[arg-type]

@@ -14,9 +14,10 @@ from usra_bench.registry import Registry, blaming
 from usra_bench.specs.method import Method
 from usra_bench.training.acceleration import Accelerator
 from usra_bench.training.freezing import is_frozen, pretraining_only, trained_by
-from usra_bench.training.learner import Learner, storage
+from usra_bench.training.learner import Learner
 from usra_bench.training.model import DONATED, Model, part_tensors, within
 from usra_bench.training.replay import Replay, Storage, layout
+from usra_bench.training.storage import storage
 from usra_bench.wording import listed
 
 

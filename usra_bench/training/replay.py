@@ -27,12 +27,14 @@ FIRST_ORIGINALS, ORIGINALS_APART, MOST_ORIGINALS = 2048, 31, 16_384
 class Storage(NamedTuple):
     """What a method's networks need the replay to keep."""
 
-    features: int = 0
-    """How many of a frozen encoder's, for each observation."""
+    features: tuple[int, ...] = (0,)
+    """The shape of a fixed encoder's output for one observation."""
     image_shape: tuple[int, int, int] | None = None
     """Of the preprocessor's output, channels first."""
     originals: bool = False
     """Whether a loss trains the preprocessor."""
+    references: bool = False
+    """Whether the preprocessor defines a `reference`."""
 
 
 def is_original_kept(observation: int) -> bool:
@@ -54,7 +56,7 @@ def layout(
         # A row for each observation.
         "images": ((rows, side, side, colours), torch.uint8),
         "stacks": ((rows, method.stacked_images), torch.int64),  # The rows of its images.
-        "features": ((rows, storage.features), torch.float32),
+        "features": ((rows, *storage.features), torch.float32),
         **{name: ((rows, n), torch.float32) for name, n in vector_sizes(method, action_size, task).items()},
         # A row for each transition.
         "links": ((transitions, 2), torch.int64),  # Observation, next observation.
@@ -62,6 +64,8 @@ def layout(
     }
     if "segmentation" in method.recorded:
         tables["segmentation"] = (rows, size, size), torch.uint8
+    if storage.references:
+        tables["references"] = tables["images"]
     if storage.originals:
         kept = min(rows, FIRST_ORIGINALS + rows // ORIGINALS_APART, MOST_ORIGINALS)
         tables["originals"] = (kept, size, size, 3), torch.uint8
@@ -146,6 +150,11 @@ class Replay:
         rows = torch.randint(2**62, (count, 1), device=self.device)
         return stack_images(table, rows % self._written["originals"].clamp(max=len(table)))
 
+    def references(self, rows: Tensor) -> Tensor:
+        if "references" not in self.tables:
+            raise InputError("references are kept only for a preprocessor that defines `reference`")
+        return stack_images(self.tables["references"], self.tables["stacks"][self.tables["links"][rows, 0]])
+
     def stacked(self, observations: Tensor) -> Tensor:
         """Returns the images of these observations."""
         return stack_images(self.tables["images"], self.tables["stacks"][observations])
@@ -208,7 +217,7 @@ class Replay:
 
     @torch.no_grad()
     def encode_new(self, encode: Callable[[Tensor], Tensor]) -> None:
-        """Gives a frozen encoder each observation that it has not yet seen."""
+        """Gives a fixed encoder each observation that it has not yet seen."""
         end = self.counts["images"]
         self.counts["features"] = max(self.counts["features"], end - len(self.tables["images"]))
         while (start := self.counts["features"]) < end:

@@ -18,9 +18,10 @@ from usra_bench.training import devices
 from usra_bench.training.acceleration import Accelerator
 from usra_bench.training.collector import Collector, environment_seed, make_environments
 from usra_bench.training.images import centre_crop
-from usra_bench.training.learner import Learner, storage
+from usra_bench.training.learner import Learner
 from usra_bench.training.model import Model
 from usra_bench.training.replay import Replay, replay_layout
+from usra_bench.training.storage import storage
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Counters:
     returns: list[float] = field(default_factory=list)
     """Of the episodes that ended since metrics were last taken."""
     last_return: float | None = None
+    settled_features: int = 0
+    """How many rows of the replay's features were written when the agent last acted."""
 
 
 class Trainer:
@@ -86,8 +89,9 @@ class Trainer:
 
     def _enter(self) -> None:
         self.learner.enter(self.span.name)
-        self._acting = self.model.alias()[self.span.phase.acts].eval()
-        choose = partial(self.accelerator.compile(self._choose), self._acting, self.span.phase.explore)
+        self._encoding, acting = (self.model.alias()[self.span.phase.acts].eval() for _ in range(2))
+        acting.precomputed = self.learner.precomputed
+        choose = partial(self.accelerator.compile(self._choose), acting, self.span.phase.explore)
         self.act = self.accelerator.capture(choose, "Acting")
 
     def tick(self) -> None:
@@ -111,6 +115,8 @@ class Trainer:
         self._encode_new(spare=len(self._actions))
         self.model.count_agent_steps(self.counters.agent_steps)
         self.act()
+        if self.learner.precomputed:
+            self.counters.settled_features = self.replay.counts["features"]
         if self._chosen:
             self._host_actions.copy_(self._actions, non_blocking=True)
             self._chosen.record()
@@ -126,25 +132,27 @@ class Trainer:
             self.counters.updates += 1
 
     def _encode_new(self, spare: int) -> None:
-        """Stores a frozen encoder's features. Acting stores those of the `spare` latest observations."""
+        """Stores a fixed encoder's features. Acting stores those of the `spare` latest observations."""
         counts = self.replay.counts
         if self.learner.precomputed:
             if counts["images"] - counts["features"] > spare:
-                self.replay.encode_new(partial(self._perceive, self._acting))
+                self.replay.encode_new(self._precompute)
             counts["features"] = counts["images"]
 
-    def _perceive(self, networks: Networks, images: torch.Tensor) -> torch.Tensor:
-        return networks.perceive(centre_crop(images, self.model.image_shape[-1]))
+    def _precompute(self, images: torch.Tensor) -> torch.Tensor:
+        encode = self._encoding.perceive if self.learner.precomputed == "neck" else self._encoding.trunk
+        return encode(centre_crop(images, self.model.image_shape[-1]))
 
     @torch.no_grad()
     def _choose(self, networks: Networks, explore: bool) -> None:
         latest = self.collector.latest
-        features = self._perceive(networks, self.replay.stacked(latest))
-        if self.learner.precomputed:
-            self.replay.tables["features"][latest] = features
-        self._actions.copy_(
-            networks.agent.act(networks.join(features, self.replay.readings(latest)), explore)
-        )
+        observation = self.replay.stacked(latest)
+        if networks.precomputed:
+            observation = self.replay.tables["features"][latest] = self._precompute(observation)
+        else:
+            observation = centre_crop(observation, self.model.image_shape[-1])
+        features = networks.encode(observation, self.replay.readings(latest))
+        self._actions.copy_(networks.agent.act(features, explore))
 
     def _collect(self, actions: np.ndarray) -> None:
         if not np.isfinite(actions).all():
@@ -173,11 +181,10 @@ class Trainer:
     def settled_rows(self) -> dict[str, int]:
         """Returns how many rows of each replay table are final.
 
-        The first action encodes its observations again, which rounds differently. So until then, a resumed
-        run computes the features afresh.
+        Acting encodes the latest observations again, which rounds differently. So a resumed run computes
+        those features afresh.
         """
-        has_acted = self.counters.agent_steps > self.spans[-1].start
-        return self.replay.counts | ({} if has_acted else {"features": 0})
+        return self.replay.counts | {"features": self.counters.settled_features}
 
     def state_dict(self) -> dict[str, Any]:
         """Returns everything but the replay."""

@@ -1,7 +1,7 @@
 from typing import Annotated, cast
 
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from usra_bench.contracts.learning import Encoder
@@ -52,7 +52,8 @@ class Small(Encoder):
     """A few strided convolutions with ReLU, on centred pixels: many times cheaper than `deep`.
 
     `normalized` standardises each channel of the first map, which gets a very short run learning sooner.
-    The first layer reads `(pixel - centre) * gain`.
+    The first layer reads `(pixel - centre) * gain`. With `changes`, it reads that of the newest image alone,
+    and the differences between successive images, times `changes` and `gain`.
     """
 
     replaceable = True
@@ -61,6 +62,7 @@ class Small(Encoder):
         self,
         input_shape: tuple[int, int, int],
         image_size: int,
+        stacked_images: int = 1,
         *,
         channels: Sizes = (16, 32, 32),
         kernels: Sizes = (3, 3, 3),
@@ -69,9 +71,11 @@ class Small(Encoder):
         final_relu: bool = True,
         centre: float = 0.5,
         gain: PositiveFloat = 1.0,
+        changes: NonNegativeFloat = 0.0,
     ) -> None:
         super().__init__()
         self.normalized, self.final_relu, self.centre, self.gain = normalized, final_relu, centre, gain
+        self.changes, self.colours = changes, max(1, input_shape[0] // stacked_images)
         if not len(channels) == len(kernels) == len(strides):
             raise InputError("channels, kernels and strides need one value for each layer", ("channels",))
         strides = (first_stride(strides[0], input_shape, image_size), *strides[1:])
@@ -83,8 +87,12 @@ class Small(Encoder):
 
     def forward(self, images: Tensor) -> Tensor:
         first, *rest = cast(list[nn.Conv2d], self.layers)
-        # With no padding, centring the pixels is a change of bias, which saves a pass over them.
+        # Centring and differencing go into the first layer's weights, which saves passes over the pixels.
         weight = self.gain * first.weight
+        if self.changes:
+            on_changes, on_newest = self.changes * weight[:, : -self.colours], weight[:, -self.colours :]
+            none = torch.zeros_like(on_newest)
+            weight = torch.cat([none, on_changes], dim=1) - torch.cat([on_changes, -on_newest], dim=1)
         bias = cast(Tensor, first.bias) - self.centre * weight.sum((1, 2, 3))
         x = torch.conv2d(images, weight, bias, first.stride)
         if self.normalized:

@@ -1,6 +1,6 @@
 from usra_bench.hookspecs import Components
 from usra_bench_plugins.losses.cycle import CycleVae
-from usra_bench_plugins.losses.imitation import Imitation
+from usra_bench_plugins.losses.imitation import Imitation, SelfImitation
 from usra_bench_plugins.losses.inverse_dynamics import InverseDynamics
 from usra_bench_plugins.losses.policy import PolicyImprovement
 from usra_bench_plugins.losses.redrawing import Redrawing
@@ -21,5 +21,6 @@ COMPONENTS: Components = {
     "sgqn": Sgqn,
     "attribution": Attribution,
     "imitation": Imitation,
+    "self_imitation": SelfImitation,
     "redrawing": Redrawing,
 }

@@ -1,7 +1,17 @@
-import torch
-from torch import nn
+from copy import deepcopy
 
-from usra_bench.contracts.learning import PERCEPTION, Augmentation, Batch, Loss, Networks, Objective
+import torch
+from torch import Tensor, nn
+
+from usra_bench.contracts.learning import (
+    PERCEPTION,
+    Augmentation,
+    Batch,
+    Loss,
+    Networks,
+    Objective,
+    averageable,
+)
 from usra_bench.errors import unknown
 
 
@@ -36,3 +46,35 @@ class Imitation(Loss):
         features = networks.encode(self.augmentation(batch.observation), batch.readings)
         action = networks.agent.act(features, explore=False)  # [B, A]
         return Objective((action - target).square().sum(1).mean())
+
+
+class SelfImitation(Loss):
+    """The squared distance from the mean action to a teacher's, which reads the preprocessor's reference.
+
+    The teacher is a copy of the networks as they are when this loss is first used. So an agent learns to act
+    on a preprocessor's mistakes as it did without them.
+    """
+
+    trains = Imitation.trains
+    has_begun: Tensor
+
+    def __init__(self, networks: Networks) -> None:
+        super().__init__()
+        parts = deepcopy((networks.stem, networks.encoder, networks.neck, networks.agent))
+        self.teacher = Networks(*parts, networks.image_features, networks.readings, networks.critic_readings)
+        self.teacher.requires_grad_(False).eval()
+        self.register_buffer("has_begun", torch.zeros(()))
+
+    def forward(self, networks: Networks, batch: Batch) -> Objective:
+        with torch.no_grad():
+            current, weight = averageable(networks), 1 - self.has_begun
+            for name, tensor in averageable(self.teacher).items():
+                tensor.lerp_(current[name], weight)
+            reference = self.teacher.encode(batch.memory.references(batch.rows), batch.readings)
+            target = self.teacher.agent.act(reference, explore=False)
+        features = networks.encode(batch.observation, batch.readings)
+        action = networks.agent.act(features, explore=False)  # [B, A]
+        return Objective((action - target).square().sum(1).mean())
+
+    def after_step(self, networks: Networks) -> None:
+        self.has_begun.fill_(1)

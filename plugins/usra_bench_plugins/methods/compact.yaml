@@ -1,11 +1,10 @@
 # A small agent that learns on one CPU core: SAC with a categorical LayerNorm critic, on images halved to 42 px.
 observation: [images, actions]
-critic_observation: reward
 stacked_actions: 2
 action_repeat: 2
 preprocessor: downscale
-augmentation: random_shift
-encoder: {type: small, channels: [16], kernels: [6], strides: [4], centre: 0.3, gain: 4}
+augmentation: {type: random_shift, pad: 1}
+encoder: {type: small, channels: [16], kernels: [6], strides: [4], centre: 0.3, gain: 4, changes: 2}
 neck: {type: projection, width: 48, squash: false}
 agent:
   type: categorical_sac
@@ -28,7 +27,11 @@ phases:
 learning_rate: {type: cosine, start: 3e-3, end: 3e-4}
 sampler: recent
 n_step: 3
-discount: 0.96
+discount: 0.97
 environments: 8
 random_agent_steps: 1500
 agent_steps_per_update: 4
+per_task:
+  cartpole-swingup: {action_repeat: 4, discount: 0.98}
+  ball_in_cup-catch: {action_repeat: 4}
+  cheetah-run: {action_repeat: 4, discount: 0.98}

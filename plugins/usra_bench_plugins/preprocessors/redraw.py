@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import torch
-from pydantic import Field, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate
 
@@ -13,6 +13,7 @@ from usra_bench_plugins.augmentations.overlay import Fraction
 from usra_bench_plugins.imagery import SHAPES
 from usra_bench_plugins.preprocessors.disguise import Disguise
 from usra_bench_plugins.preprocessors.finder import BodyFinder
+from usra_bench_plugins.preprocessors.following import follow
 
 
 def _layer(inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1) -> nn.Module:
@@ -44,6 +45,8 @@ class Redraw(Preprocessor):
     Until then it cuts out whatever lies `threshold` standard deviations from the first images' common
     colours, which works on the training scene alone. From then on a network draws it. So that the agent gets
     used to that network's mistakes, the share `practice` of the images that a run collects are disguised.
+
+    It moves the drawing to keep the body within `slack` of its pixels of the middle. Null moves nothing.
     """
 
     is_trained: Tensor
@@ -55,6 +58,7 @@ class Redraw(Preprocessor):
         threshold: PositiveFloat = 7.0,
         channels: Annotated[int, Field(ge=1, le=256)] = 16,
         practice: Fraction = 1.0,
+        slack: NonNegativeFloat | None = 2.0,
     ) -> None:
         super().__init__()
         self.finder, self.disguise, self.drawer = (
@@ -62,7 +66,7 @@ class Redraw(Preprocessor):
             Disguise(image_size),
             Drawer(channels),
         )
-        self.practice = practice
+        self.practice, self.slack = practice, slack
         self.register_buffer("is_trained", torch.tensor(False))
 
     @staticmethod
@@ -77,10 +81,16 @@ class Redraw(Preprocessor):
         """Returns the drawing [B, 1, H / 2, W / 2] of the body under `mask`."""
         return avg_pool2d(images.amax(1, keepdim=True) * mask, 2)
 
+    def reference(self, images: Tensor) -> Tensor:
+        return self._place(self.cut_out(images, self.finder(images)))
+
     def forward(self, images: Tensor) -> Tensor:
         if images.is_meta or not self.is_trained:
-            return self.cut_out(images, self.finder(images))
+            return self.reference(images)
         if self.training:
             is_disguised = torch.rand(len(images), 1, 1, 1, device=images.device) < self.practice
             images = self.disguise(images, self.finder(images), self.finder.tone).where(is_disguised, images)
-        return self.drawer(images).float().sigmoid()
+        return self._place(self.drawer(images).float().sigmoid())
+
+    def _place(self, drawings: Tensor) -> Tensor:
+        return drawings if self.slack is None else follow(drawings, self.slack)

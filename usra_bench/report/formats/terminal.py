@@ -12,8 +12,6 @@ from rich.text import Text
 from usra_bench.report.model import Entry, Report, Table, one_line
 from usra_bench.report.results import Results
 from usra_bench.report.views import Request, compose
-from usra_bench.store import Store
-from usra_bench.store.records import Manifest
 
 WIDEST_CAPTION = 100
 SHORT_TEXT, LONGEST_WORD = 14, 24
@@ -22,9 +20,9 @@ ASCII_SIGNS = str.maketrans("─†‡§¶°◊‖", "-^#$&~@|")
 RULES = box.Box(str(box.SIMPLE_HEAD), ascii=True)  # Or rich would draw a grid there.
 
 
-def print_report(store: Store, manifest: Manifest, console: Console) -> None:
+def print_report(results: Results, console: Console) -> None:
     """Prints the views that are always shown."""
-    report = compose(Results(store, manifest), Request())
+    report = compose(results, Request())
     print(render(report, console), end="", file=console.file, flush=True)
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from usra_bench.envs.tasks import action_repeat
 from usra_bench.errors import InputError
 from usra_bench.report import statistics
 from usra_bench.report.model import Entry, Row, Table
@@ -27,7 +28,14 @@ def published(results: Results, request: Request) -> Iterator[Table]:
     found, _ = _matched(results, PUBLISHED)
     if not found:
         raise NotApplicable("no published result is for this suite's tasks and domains.")
-    yield from (_beside(results, "published results", task, own, []) for task, own in found.items())
+    for task, own in found.items():
+        repeats = {run.action_repeat for method in results.methods for run in results.runs[method, task]}
+        conditions = (
+            f"This suite has the {results.manifest.renderer} renderer and an action repeat of "
+            f"{listed(sorted(filter(None, repeats))) or 'unknown'}. The benchmark has OpenGL and "
+            f"{action_repeat(task)}."
+        )
+        yield _beside(results, "published results", task, own, [conditions])
 
 
 def outside(results: Results, request: Request) -> Iterator[Table]:
