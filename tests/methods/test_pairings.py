@@ -58,7 +58,7 @@ def test_every_encoder_works_in_every_method(features, method, encoder):
             import timm  # noqa: F401
         except (ImportError, RuntimeError):  # Or torchvision does not load.
             pytest.skip("needs the extra timm")
-    is_refused = (method, encoder) == ("simgrl", "timm")  # Its stem gives no RGB images.
+    is_refused = encoder == "timm" and method in ("simgrl", "usra_plus")  # These give it no RGB images.
     with pytest.raises(InputError, match="RGB") if is_refused else nullcontext():
         work = features(method, encoder={"type": encoder, **ENCODERS.get(encoder, {})})
         assert max(work.update_flops.values()) > work.act_flops > 0

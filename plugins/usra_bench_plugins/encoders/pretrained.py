@@ -38,7 +38,7 @@ class Timm(Encoder):
     ) -> None:
         super().__init__()
         if input_shape[0] != 3 * stacked_images:
-            raise InputError(f"a timm model reads RGB images, and the stem gives {input_shape[0]} channels")
+            raise InputError(f"a timm model reads RGB images, and gets {input_shape[0]} channels")
         if differences and stacked_images < 2:
             raise InputError("differences need at least 2 `stacked_images`", ("differences",))
         if weights and not pretrained:
