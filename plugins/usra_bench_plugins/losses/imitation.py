@@ -15,6 +15,11 @@ from usra_bench.contracts.learning import (
 from usra_bench.errors import unknown
 
 
+def _mean_action(networks: Networks, images: Tensor, batch: Batch) -> Tensor:
+    """Returns the action [B, A] for these images and the batch's readings, without noise."""
+    return networks.agent.act(networks.encode(images, batch.readings), explore=False)
+
+
 class Imitation(Loss):
     """The squared distance from the mean action to that of the networks named `teacher`.
 
@@ -42,9 +47,8 @@ class Imitation(Loss):
         margin = (stored.shape[-1] - self.image_size) // 2
         centre = slice(margin, margin + self.image_size)  # What the teacher acts on.
         with torch.no_grad():
-            target = teacher.agent.act(teacher.encode(stored[..., centre, centre], batch.readings), False)
-        features = networks.encode(self.augmentation(batch.observation), batch.readings)
-        action = networks.agent.act(features, explore=False)  # [B, A]
+            target = _mean_action(teacher, stored[..., centre, centre], batch)
+        action = _mean_action(networks, self.augmentation(batch.observation), batch)
         return Objective((action - target).square().sum(1).mean())
 
 
@@ -70,10 +74,8 @@ class SelfImitation(Loss):
             current, weight = averageable(networks), 1 - self.has_begun
             for name, tensor in averageable(self.teacher).items():
                 tensor.lerp_(current[name], weight)
-            reference = self.teacher.encode(batch.memory.references(batch.rows), batch.readings)
-            target = self.teacher.agent.act(reference, explore=False)
-        features = networks.encode(batch.observation, batch.readings)
-        action = networks.agent.act(features, explore=False)  # [B, A]
+            target = _mean_action(self.teacher, batch.memory.references(batch.rows), batch)
+        action = _mean_action(networks, batch.observation, batch)
         return Objective((action - target).square().sum(1).mean())
 
     def after_step(self, networks: Networks) -> None:

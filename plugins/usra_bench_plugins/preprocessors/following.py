@@ -11,7 +11,7 @@ OUTSIDE = 0.15
 
 
 def follow(drawings: Tensor, slack: float) -> Tensor:
-    """Moves drawings until its centre of brightness is `slack` pixels from the middle, or less."""
+    """Moves each drawing until its centre of brightness is `slack` pixels from the middle, or less."""
     size = drawings.shape[-1]  # Of [B, 1, S, S].
     places = torch.arange(size, device=drawings.device) - (size - 1) / 2
     weights = drawings.square()  # So that a faint haze counts for little.
